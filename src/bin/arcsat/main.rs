@@ -1,0 +1,3 @@
+//! The `arcsat` command.
+
+fn main() {}

@@ -1,0 +1,8 @@
+//! An e-graph optimizer for reference counting.
+
+pub mod ir;
+pub mod runtime;
+
+mod source;
+
+pub use source::{ParseError, Spelling};
