@@ -2,6 +2,7 @@
 
 pub mod ir;
 pub mod runtime;
+pub mod text;
 
 mod source;
 

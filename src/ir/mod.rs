@@ -10,6 +10,7 @@ mod entities;
 mod function;
 mod inst;
 mod module;
+mod verify;
 
 pub use cfg::{Cfg, EdgeId};
 pub use entities::{Block, FuncId, Global, Inst, Value};
@@ -18,6 +19,7 @@ pub use function::{
 };
 pub use inst::{Args, BinaryOp, Call, Comparison, Effects, InstData, Op, RcOp, Tail};
 pub use module::{GlobalData, Module};
+pub use verify::{Problem, VerifyError, verify, verify_function};
 
 /// For serde: whether a field can be left out.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -1,0 +1,3 @@
+//! The IR's tools: text form, verifier, builder, interpreter and generator.
+
+mod text;
