@@ -1,6 +1,7 @@
 //! An e-graph optimizer for reference counting.
 
 pub mod ir;
+pub mod llvm;
 pub mod runtime;
 pub mod text;
 
