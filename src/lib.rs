@@ -1,5 +1,6 @@
 //! An e-graph optimizer for reference counting.
 
+pub mod interp;
 pub mod ir;
 pub mod llvm;
 pub mod runtime;

@@ -5,6 +5,7 @@
 //!
 //! Ids are never reused or renumbered, so a host can keep side tables by id and use them after a run.
 
+mod builder;
 mod cfg;
 mod entities;
 mod function;
@@ -12,6 +13,7 @@ mod inst;
 mod module;
 mod verify;
 
+pub use builder::{FunctionBuilder, Variable};
 pub use cfg::{Cfg, EdgeId};
 pub use entities::{Block, FuncId, Global, Inst, Value};
 pub use function::{
