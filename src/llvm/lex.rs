@@ -89,6 +89,7 @@ impl Token {
         number(self.bare().bytes(text))
     }
 
+    #[inline]
     pub fn name(self, text: &str) -> Name<'_> {
         let bytes = self.bare().bytes(text);
         number(bytes).map_or_else(|| Name::Text(unquote(bytes)), Name::Number)
@@ -117,6 +118,7 @@ impl<'a> Name<'a> {
     }
 }
 
+#[inline]
 pub fn number(digits: &[u8]) -> Option<u32> {
     digits.first()?;
     digits.iter().try_fold(0u32, |sum, digit| {
@@ -125,8 +127,12 @@ pub fn number(digits: &[u8]) -> Option<u32> {
 }
 
 /// The bytes that a name or a string stands for.
+#[inline]
 pub fn unquote(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let [b'"', inner @ .., b'"'] = bytes else { return bytes.into() };
+    if let [b'"', inner @ .., b'"'] = bytes { unescape(inner) } else { bytes.into() }
+}
+
+fn unescape(inner: &[u8]) -> Cow<'_, [u8]> {
     if !inner.contains(&b'\\') {
         return inner.into();
     }
@@ -368,7 +374,7 @@ impl<'a> Cursor<'a> {
         self.take_if(self.at(mark))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
         self.take_if(self.word() == word.as_bytes())
     }
@@ -382,15 +388,18 @@ impl<'a> Cursor<'a> {
         if self.eat(mark) { Ok(()) } else { self.expected(&format!("`{}`", char::from(mark))) }
     }
 
+    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Parsed<()> {
         if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
     }
 
+    #[inline]
     pub fn expect_kind(&mut self, kind: Kind, what: &str) -> Parsed<Token> {
         self.eat_kind(kind).map_or_else(|| self.expected(what), Ok)
     }
 
     /// Whether another item of a list follows; if not, takes the closing mark. `first` is true at the start.
+    #[inline]
     pub fn more(&mut self, first: &mut bool, close: u8) -> Parsed<bool> {
         if self.eat(close) {
             return Ok(false);
@@ -407,12 +416,19 @@ impl<'a> Cursor<'a> {
             (Kind::End, _) => fault(self.last, format!("expected {what}, but the file ends here")),
             (_, b'"') => fault(self.here(), "this string is never closed"),
             (_, b'*') => typed_pointer(self.here()),
+            (_, b'(') if self.at_typed_pointer() => typed_pointer(self.here()),
             _ => {
                 let found: String = self.token.span.of(self.text).chars().take(40).collect();
                 let shown = found.replace(char::is_control, "\u{fffd}");
                 fault(self.here(), format!("expected {what}, found `{shown}`"))
             }
         }
+    }
+
+    /// Whether these parentheses end the type of a pointer to a function.
+    fn at_typed_pointer(&self) -> bool {
+        let rest = &self.text[self.here() as usize..];
+        rest.split_once(')').is_some_and(|(inside, after)| inside.contains('*') || after.starts_with('*'))
     }
 
     /// Jumps over the bracket that opens here. `found` sees the globals and metadata named inside.

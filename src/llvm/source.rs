@@ -81,9 +81,24 @@ pub struct Header {
     pub params_end: u32,
     pub facts: Facts,
     pub groups: SmallVec<[u32; 2]>,
-    /// The position after the body's `{`, and its line.
-    pub body: Option<(u32, u32)>,
+    pub body: Option<BodyStart>,
     pub meaning: Meaning,
+}
+
+impl Header {
+    /// What lies between the parameters and the body.
+    pub fn after_params(&self) -> Span {
+        Span::new(self.params_end, self.body.map_or(self.span.end, |body| body.open))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct BodyStart {
+    /// The position after the `{`.
+    pub open: u32,
+    pub line: u32,
+    /// How many line ends the body holds.
+    pub lines: u32,
 }
 
 /// The name of a value or block.

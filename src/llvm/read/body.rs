@@ -1,16 +1,18 @@
 //! A function's body: its blocks, and the names of its values.
 
+use std::iter::Peekable;
+
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 
-use super::{Context, Seen, count_lines, defined_twice};
+use super::{Context, Seen, defined_twice};
 use crate::ir::{
     Args, Block, BlockData, Effects, FuncId, Function, Inst, InstData, Op, RcOp, Tail, Type, Value,
     ValueData, ValueDef,
 };
 use crate::llvm::attrs::Extent;
 use crate::llvm::lex::{Cursor, Kind, Name, Parsed, Span, Token, fault};
-use crate::llvm::source::{BlockText, Body, Label, Piece, Traits, fingerprint};
+use crate::llvm::source::{BlockText, Body, BodyStart, Label, Piece, Traits, fingerprint};
 use crate::llvm::types::Numbers;
 
 /// The type of a result that its instruction does not spell out. Each use does, so the first one settles it.
@@ -63,12 +65,17 @@ pub struct Reader<'a, 'c> {
     pub body: Body,
     pub seen: Seen,
     pub draft: Draft,
+    /// The current block. It holds the last `placed` instructions.
     pub block: BlockData,
+    placed: usize,
     /// The operations attached to invokes, which get their place once the edges are known.
     pub attached: Vec<(Block, Inst)>,
     next_number: u32,
-    /// A position and its line.
-    counted: (u32, u32),
+    /// Where the body starts.
+    open: u32,
+    /// The end of the current line, and the ends of those after it.
+    line_ends: Peekable<memchr::Memchr<'a>>,
+    line: u32,
 }
 
 impl Draft {
@@ -104,7 +111,7 @@ impl<'a, 'c> Reader<'a, 'c> {
         scratch: &'c mut Scratch<'a>,
     ) -> Parsed<Option<Box<(Function, Body, Seen)>>> {
         let (text, header) = (context.source.text, &context.source.headers[id]);
-        let Some(counted @ (open, _)) = header.body else { return Ok(None) };
+        let Some(BodyStart { open, line, lines }) = header.body else { return Ok(None) };
         scratch.locals.clear();
         scratch.by_number.clear();
         scratch.extents.clear();
@@ -122,12 +129,14 @@ impl<'a, 'c> Reader<'a, 'c> {
             seen: Seen::default(),
             draft: Draft::new(),
             block: BlockData::default(),
+            placed: 0,
             attached: Vec::new(),
             next_number: 0,
-            counted,
+            line_ends: memchr::memchr_iter(b'\n', Span::new(open, header.span.end).bytes(text)).peekable(),
+            line,
+            open,
         };
-        let size = Span::new(open, header.span.end);
-        reader.reserve(count_lines(text, size).min((size.end - size.start) / 16) as usize);
+        reader.reserve(lines.min((header.span.end - open) / 16) as usize);
         for slot in &header.params {
             let ty = reader.lower(slot.ty);
             let value = reader.define_value(slot.name, ValueDef::Param(Block::new(0)), ty)?;
@@ -162,7 +171,9 @@ impl<'a, 'c> Reader<'a, 'c> {
             let phis = first_phi..self.body.phis.len() as u32;
             self.body.blocks.push(BlockText { lead, label, phis, first, ..BlockText::default() });
             self.body.insts[first as usize].traits |= Traits::FIRST;
-            self.function.blocks.push(std::mem::take(&mut self.block));
+            let insts = (first..first + self.placed as u32).map(Inst::from_u32).collect();
+            self.function.blocks.push(BlockData { insts, ..std::mem::take(&mut self.block) });
+            self.placed = 0;
             self.body.end = self.cursor.last;
             while self.cursor.word() == b"uselistorder" {
                 self.seen.use_orders.push(self.cursor.use_order()?);
@@ -202,7 +213,7 @@ impl<'a, 'c> Reader<'a, 'c> {
         };
         let mentions = first_mention..self.body.mentions.len() as u32;
         let piece = Piece { lead, span: self.cursor.since(start), core, mentions, result, op, tail, traits };
-        if (is_phi || op == Op::Pad) && (!self.block.insts.is_empty() || self.function.blocks.is_empty()) {
+        if (is_phi || op == Op::Pad) && (self.placed > 0 || self.function.blocks.is_empty()) {
             return fault(start, "a phi or an exception pad must come first in a block other than the entry");
         }
         if is_phi {
@@ -213,20 +224,27 @@ impl<'a, 'c> Reader<'a, 'c> {
         if let Some(result) = result {
             self.set_extent(result, self.draft.extent);
         }
-        self.counted = (start, self.counted.1 + count_lines(self.text, Span::new(self.counted.0, start)));
+        let line = self.line_of(start);
         let precise = op == Op::Rc(RcOp::Release)
             && !traits.contains(Traits::IMPRECISE)
             && !self.context.runtime.early_death;
         let args = std::mem::take(&mut self.draft.args);
         self.note_handshake(op);
-        let data = InstData { op, args, result, effects, precise, line: self.counted.1, origin: None };
+        let data = InstData { op, args, result, effects, precise, line, origin: None };
         let inst = self.function.insts.push(data);
-        self.block.insts.push(inst);
+        self.placed += 1;
         self.body.insts.push(piece);
         if let (Some(op), Some(result)) = (self.draft.attached, result) {
             self.attach(inst, op, result);
         }
         Ok(terminates)
+    }
+
+    fn line_of(&mut self, position: u32) -> u32 {
+        while self.line_ends.next_if(|&end| end < (position - self.open) as usize).is_some() {
+            self.line += 1;
+        }
+        self.line
     }
 
     /// Adds the operation in a call's bundle as an instruction of its own.
@@ -235,7 +253,7 @@ impl<'a, 'c> Reader<'a, 'c> {
         if self.draft.terminates {
             self.attached.push((self.function.blocks.next_key(), inst));
         } else {
-            self.block.insts.push(inst);
+            self.placed += 1;
         }
     }
 
@@ -257,7 +275,9 @@ impl<'a, 'c> Reader<'a, 'c> {
     /// Marker assembly means nothing but before the caller's half of the handshake, where it is no code.
     fn note_handshake(&mut self, op: Op) {
         if let Op::Rc(RcOp::RetainRv | RcOp::ClaimRv) = op
-            && let Some(&last) = self.block.insts.last()
+            && let before = self.body.insts.iter().enumerate().rev().take(self.placed)
+            && let Some(last) = { before }.find(|(_, piece)| !matches!(piece.op, Op::Nop | Op::Copy))
+            && let last = Inst::new(last.0)
             && self.body.traits(last).contains(Traits::HANDSHAKE)
         {
             let line = self.function.insts[last].line;

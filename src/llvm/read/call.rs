@@ -63,7 +63,7 @@ impl Reader<'_, '_> {
         let count = self.draft.args.len();
         self.mention(Span::at(self.cursor.last), Role::Attributes);
         let groups = &self.context.groups;
-        let ends = |word: &[u8]| word == b"to" || opcode(word).is_some();
+        let ends = |word: &[u8]| word == b"to" || opcode(word).is_some() || shape_of(word).is_some();
         let stated =
             self.cursor.attributes(ends, |group| groups.get(&group).copied().unwrap_or_default())?.facts;
         self.draft.traits.set(Traits::NO_UNWIND, stated.contains(Facts::NO_UNWIND));
@@ -274,9 +274,11 @@ impl Reader<'_, '_> {
         let declared = self.context.source.headers[callee].body.is_none();
         let callee = &self.context.signatures[callee];
         let fixed = if callee.variadic { count.min(callee.params.len()) } else { count };
-        // It is common to call a variadic declaration, such as `objc_msgSend`, through a plain type.
+        // It is common to call a variadic declaration, such as `objc_msgSend`, through a plain type,
+        // or to ignore its result.
         (variadic == callee.variadic || declared && !variadic)
-            && self.draft.result == callee.result.map(|result| result.ty)
+            && (self.draft.result == callee.result.map(|result| result.ty)
+                || declared && self.draft.result.is_none())
             && self.arg_types(fixed).eq(callee.params.iter().map(|param| param.ty))
     }
 

@@ -393,8 +393,11 @@ impl Reader<'_, '_> {
             }
         }
         self.draft.result = Some(match (opcode, self.draft.args.len()) {
-            (Opcode::Select, 3) | (Opcode::Atomic, 2) => last,
-            (Opcode::Select, _) => return self.cursor.expected("three operands"),
+            (Opcode::Atomic, 2) => last,
+            (Opcode::Select, 3) if self.function.values[self.draft.args[1]].ty == last => last,
+            (Opcode::Select, _) => {
+                return fault(self.cursor.last, "a select needs a condition and two values of one type");
+            }
             (Opcode::Update, _) => first,
             _ => UNSTATED,
         });

@@ -234,7 +234,3 @@ fn defined_twice<T>(text: &str, token: Token) -> Parsed<T> {
     let name = token.span.of(text).trim_end_matches(':');
     fault(token.span.start, format!("`{name}` is defined twice"))
 }
-
-fn count_lines(text: &str, span: Span) -> u32 {
-    memchr::memchr_iter(b'\n', span.bytes(text)).count() as u32
-}

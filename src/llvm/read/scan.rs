@@ -1,16 +1,16 @@
 //! The top level of a module. Bodies, initializers and metadata are jumped over.
 
 use cranelift_entity::PrimaryMap;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::{Seen, count_lines, defined_twice};
+use super::{Seen, defined_twice};
 use crate::ir::{FuncId, Global, GlobalData, Linkage};
 use crate::llvm::attrs::Facts;
 use crate::llvm::callee::Meaning;
 use crate::llvm::lex::{Cursor, Kind, Name, Parsed, Span, Token, fault};
 use crate::llvm::metadata::Metadata;
-use crate::llvm::source::{Header, Slot, Symbol, Variable};
+use crate::llvm::source::{BodyStart, Header, Slot, Symbol, Variable};
 use crate::llvm::types::{Ty, shape_of};
 
 /// All that a module has outside its bodies.
@@ -99,6 +99,10 @@ impl<'a> Outline<'a> {
         let mut cursor = Cursor::new(text, if text.starts_with('\u{feff}') { 3 } else { 0 });
         while cursor.token.kind != Kind::End {
             outline.entity(&mut cursor)?;
+        }
+        let mut names = HashSet::new();
+        if let Some(&(name, _)) = outline.types.iter().find(|(name, _)| !names.insert(name.name(text))) {
+            return defined_twice(text, name);
         }
         let nodes = &mut outline.metadata.nodes;
         nodes.sort_unstable();
@@ -280,9 +284,11 @@ impl<'a> Outline<'a> {
         if keyword.span.of(text) == "define" {
             self.attachments(cursor)?;
             let open = cursor.token.span.end;
-            self.counted = (open, self.counted.1 + count_lines(text, Span::new(self.counted.0, open)));
-            body = Some((open, self.counted.1 + 1));
             cursor.body()?;
+            let before = self.counted.1 + count_lines(text, Span::new(self.counted.0, open));
+            let lines = count_lines(text, cursor.since(open));
+            self.counted = (cursor.last, before + lines);
+            body = Some(BodyStart { open, line: before + 1, lines });
         }
         let id = self.headers.push(Header {
             span: cursor.since(keyword.span.start),
@@ -302,6 +308,10 @@ impl<'a> Outline<'a> {
         });
         self.define(text, name, Symbol::Function(id))
     }
+}
+
+fn count_lines(text: &str, span: Span) -> u32 {
+    memchr::memchr_iter(b'\n', span.bytes(text)).count() as u32
 }
 
 /// Takes the parameters, and tells whether more may follow them.

@@ -23,7 +23,7 @@ impl NewNodes {
     /// Copies the nodes that belong to `original`, and makes `printed`, the function `name`, use the copies.
     pub fn separate(&mut self, source: &Source, original: FuncId, name: &str, printed: &str) -> String {
         let (text, header) = (source.text, &source.headers[original]);
-        let rest = Span::new(header.params_end, header.body.map_or(header.span.end, |body| body.0));
+        let rest = header.after_params();
         let mut after_key = tokens(text, rest).skip_while(|token| token.span.of(text) != "!dbg");
         let Some(subprogram) = after_key.nth(1).and_then(|token| token.number(text)) else {
             return printed.into();

@@ -5,8 +5,8 @@ use hashbrown::HashMap;
 
 use super::Writer;
 use super::callees::needs_no_marker;
-use super::plan::Plan;
-use crate::ir::{Block, Cfg, Effects, Function, Inst, InstData, Op, Type, Value, ValueDef};
+use super::plan::{Plan, is_no_code};
+use crate::ir::{Block, Cfg, Effects, Function, Inst, InstData, Op, RcOp, Type, Value, ValueDef};
 use crate::llvm::source::{Role, Traits};
 
 impl Plan<'_> {
@@ -53,13 +53,15 @@ impl Plan<'_> {
         let (body, degrees, mut due) = (self.body, self.in_degrees(), Vec::new());
         for (block, data) in self.function.blocks.iter() {
             for (position, &call) in data.insts.iter().enumerate() {
-                if matches!(self.function.insts[call].op, Op::Call(_) | Op::Rc(_))
+                let data = &self.function.insts[call];
+                if (data.call().is_some() || data.rc().is_some_and(RcOp::defines))
                     && !self.bundles.contains_key(&call)
                     && let Some((home, at)) = self.receiver(block, position, &degrees)
                 {
                     let (before, rest) = self.function.blocks[home].insts.split_at(at);
-                    let marked =
-                        before.last().is_some_and(|&inst| body.traits(inst).contains(Traits::HANDSHAKE));
+                    let mut between =
+                        before.iter().rev().take_while(|&&inst| is_no_code(self.function.insts[inst].op));
+                    let marked = between.any(|&inst| body.traits(inst).contains(Traits::HANDSHAKE));
                     let mentions = body.piece(rest[0]).map_or(&[][..], |piece| body.mentions(piece));
                     let mut callees =
                         mentions.iter().filter(|mention| matches!(mention.role, Role::Callee(_)));

@@ -99,10 +99,7 @@ impl Printer<'_> {
         let (plan, function) = (self.plan, &self.plan.function);
         let data = &function.insts[inst];
         let marker = self.writer.marker.filter(|_| plan.markers.contains(&inst));
-        if matches!(data.op, Op::Nop | Op::Keep)
-            && marker.is_none()
-            && data.origin.is_none_or(|it| !plan.has_text(it) || function.insts[it].op != data.op)
-        {
+        if matches!(data.op, Op::Nop | Op::Keep) && marker.is_none() {
             return Ok(());
         }
         let origin = plan.body.piece(inst).or_else(|| plan.body.piece(data.origin?));

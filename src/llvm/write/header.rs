@@ -26,7 +26,7 @@ pub fn edit(writer: &Writer, header: &Header, id: FuncId, output: &mut Output) {
     if !writer.source.headers.is_valid(id) {
         output.replace(header.linkage_span, " internal");
         output.replace(header.name.span, writer.function_name(id));
-        let rest = Span::new(header.params_end, header.body.map_or(header.span.end, |body| body.0));
+        let rest = header.after_params();
         if let Some(comdat) = tokens(text, rest).find(|token| token.span.of(text) == "comdat") {
             let mut cursor = Cursor::new(text, comdat.span.end);
             if cursor.parentheses().is_ok() {

@@ -195,9 +195,11 @@ impl<'w> Writer<'w> {
                 needs.empty_node |= empty_node;
                 let mut span = source.headers[original].span;
                 if id != original {
+                    let original_is_gone = at > span.end;
                     span = Span::at(span.end.max(at));
                     let own = nodes.separate(source, original, &module.functions[id].name, &printed);
-                    printed = format!("{0}{0}{own}", self.newline);
+                    printed =
+                        if original_is_gone { own + self.newline } else { self.newline.repeat(2) + &own };
                 } else if printed.is_empty() {
                     span = with_surroundings(text, span);
                 }

@@ -43,8 +43,10 @@ impl<'w> Plan<'w> {
         plan.finish(writer);
         plan.part_double_edges();
         plan.order_blocks();
+        plan.drop_empty_phis();
         if traits.contains(Traits::FUNCLET) {
             plan.find_funclets();
+            plan.renew_moved_calls();
         }
         plan
     }
@@ -116,8 +118,7 @@ impl<'w> Plan<'w> {
             _ => (block, position + 1),
         };
         let rest = &function.blocks[block].insts[start..];
-        let distance =
-            rest.iter().position(|&inst| !matches!(function.insts[inst].op, Op::Nop | Op::Copy))?;
+        let distance = rest.iter().position(|&inst| !is_no_code(function.insts[inst].op))?;
         let next = &function.insts[rest[distance]];
         (receives(next.op)
             && (start > 0 || degrees[block.index()] == 1)
@@ -181,7 +182,10 @@ impl<'w> Plan<'w> {
         for block in self.function.blocks.values_mut() {
             let old = std::mem::take(&mut block.insts);
             for (position, &inst) in old.iter().enumerate() {
-                if !is_marker(inst) || old.get(position + 1).is_some_and(|&next| receives(insts[next].op)) {
+                let next = || {
+                    old[position + 1..].iter().find(|&&next| is_marker(next) || !is_no_code(insts[next].op))
+                };
+                if !is_marker(inst) || next().is_some_and(|&next| receives(insts[next].op)) {
                     block.insts.push(inst);
                 } else if let [before @ .., last] = &block.insts[..]
                     && receives(insts[*last].op)
@@ -245,6 +249,38 @@ impl<'w> Plan<'w> {
         }
     }
 
+    /// Older versions of LLVM have no phi without values.
+    fn drop_empty_phis(&mut self) {
+        let mut entered = vec![false; self.function.blocks.len()];
+        for edge in self.order.iter().flat_map(|&block| &self.function.blocks[block].edges) {
+            entered[edge.to.index()] = true;
+        }
+        for (block, text) in self.function.blocks.keys().zip(&self.body.blocks) {
+            if text.had_preds && !entered[block.index()] {
+                self.function.blocks[block].params.clear();
+            }
+        }
+    }
+
+    /// A runtime call that has left its block may have left its funclet, so its text no longer holds.
+    fn renew_moved_calls(&mut self) {
+        for block in self.function.blocks.keys() {
+            for position in 0..self.function.blocks[block].insts.len() {
+                let inst = self.function.blocks[block].insts[position];
+                let home = || self.body.blocks.partition_point(|text| text.first <= inst.as_u32()) - 1;
+                if self.function.insts[inst].rc().is_some()
+                    && self.has_text(inst)
+                    && self.funclets[home()] != self.funclets[block.index()]
+                {
+                    let data = self.function.insts[inst].clone();
+                    let (result, new) = (data.result, self.function.derive_inst(data, None, inst));
+                    self.function.insts[new].result = result;
+                    self.function.blocks[block].insts[position] = new;
+                }
+            }
+        }
+    }
+
     fn find_funclets(&mut self) {
         let function = &self.function;
         self.funclets = vec![None; function.blocks.len()];
@@ -266,6 +302,10 @@ impl<'w> Plan<'w> {
             stack.extend(function.blocks[block].edges.iter().map(|edge| (edge.to, pad)));
         }
     }
+}
+
+pub fn is_no_code(op: Op) -> bool {
+    matches!(op, Op::Nop | Op::Copy)
 }
 
 /// Whether this is the caller's half of the return handshake.

@@ -134,7 +134,7 @@ impl<'w> Printer<'w> {
             self.phis(block, old)?;
         }
         if let Some(old) =
-            old.filter(|_| !data.edges.is_empty() && !self.printed[old.map_or(0, |old| old.first as usize)])
+            old.filter(|_| plan.function.insts[plan.function.terminator(block)].op != Op::Unreachable)
         {
             self.trailing_leads(old.first as usize, true)?;
         }
