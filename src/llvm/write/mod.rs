@@ -145,7 +145,8 @@ impl<'w> Writer<'w> {
     fn patch(&mut self, changed: &[bool]) {
         let (source, mut patches) = (self.source, Vec::new());
         if changed.contains(&true) {
-            patches.extend(source.use_orders.iter().map(|&span| (span, String::new())));
+            patches
+                .extend(source.use_orders.iter().map(|&span| (with_lines(source.text, span), String::new())));
         }
         let mut names = HashMap::new();
         for &(span, id, block) in &source.block_addresses {
@@ -248,11 +249,17 @@ impl<'w> Writer<'w> {
     }
 }
 
-/// A function with its own lines, and the comment that LLVM prints above it.
+/// A span with its indentation and line end, if it has its lines to itself.
+fn with_lines(text: &str, span: Span) -> Span {
+    let lines = Span::new(line_start(text, span.start), line_end(text, span.end));
+    if text[..lines.start as usize].ends_with('\n') && lines.end > span.end { lines } else { span }
+}
+
+/// A function with its lines, and the comment that LLVM prints above it.
 fn with_surroundings(text: &str, span: Span) -> Span {
-    let start = line_start(text, span.start);
+    let Span { start, end } = with_lines(text, span);
     let before = text[..start as usize].trim_end();
     let above = before.rfind('\n').map_or(0, |newline| newline + 1);
     let is_comment = before[above..].starts_with("; Function Attrs:");
-    Span::new(if is_comment { above as u32 } else { start }, line_end(text, span.end))
+    Span::new(if is_comment { above as u32 } else { start }, end)
 }
