@@ -460,7 +460,12 @@ impl<'a> Cursor<'a> {
             match bytes[next] {
                 b'(' | b'[' | b'{' | b'<' => depth += 1,
                 b')' | b']' | b'}' | b'>' => depth -= 1,
-                b';' | b'/' => at = comment_end(bytes, next).unwrap_or(at),
+                b';' | b'/' => match comment_end(bytes, next) {
+                    Some(end) => at = end,
+                    None => {
+                        return fault(next as u32, "this `/` starts no comment, or one that is never closed");
+                    }
+                },
                 b'*' => return typed_pointer(next as u32),
                 b'"' => match string_end(bytes, next) {
                     Some(end) => at = end,

@@ -1,6 +1,6 @@
 //! Metadata: an index of the numbered nodes, which are looked into only on demand.
 
-use super::lex::{Cursor, Kind, Span, Token, tokens, unquote};
+use super::lex::{Cursor, Kind, Parsed, Span, Token, tokens, unquote};
 
 #[derive(Default)]
 pub struct Metadata {
@@ -104,7 +104,7 @@ pub fn attachment(text: &str, list: Span, name: &str) -> Option<(Span, Span)> {
 
 impl Cursor<'_> {
     /// Takes a node, a string or a reference. `found` sees the globals and metadata that it names.
-    pub fn node(&mut self, mut found: impl FnMut(Token)) -> super::lex::Parsed<Span> {
+    pub fn node(&mut self, mut found: impl FnMut(Token)) -> Parsed<Span> {
         let start = self.here();
         self.eat_word("distinct");
         if let Some(token) = self.eat_kind(Kind::Meta) {

@@ -2,12 +2,13 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use hashbrown::{DefaultHashBuilder, HashMap};
 use smallvec::SmallVec;
 
-use super::attrs::{Attrs, Facts};
+use super::attrs::{Attrs, Extent, Facts};
 use super::callee::Meaning;
 use super::lex::{Name, Span, Token};
 use super::metadata::Metadata;
@@ -53,6 +54,7 @@ pub struct Variable {
     /// Its type, unless its address may be null.
     pub ty: Option<Ty>,
     pub align: Option<u32>,
+    pub extent: OnceLock<Extent>,
 }
 
 /// A parameter or the result in a function's header.

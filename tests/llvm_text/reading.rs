@@ -27,7 +27,7 @@ fn text_becomes_ir() {
 
 #[test]
 fn layout_changes_nothing_and_comes_back() {
-    for (name, text) in INPUTS {
+    for (_, text) in INPUTS {
         let expected = without_lines(Editor::new(text).module);
         let commented = on_one_line(text).replace(", i", " ; } \" \n , /* ; } */i").replace(" = ", "\n=\n");
         for variant in [text.into(), on_one_line(text), from_windows(text), commented] {

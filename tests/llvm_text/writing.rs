@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use arcsat::ir::{BinaryOp, BlockData, Edge, Linkage, Op, Ownership, RcOp, Tail, Type, ValueDef};
+use arcsat::ir::{BinaryOp, Edge, Linkage, Op, Ownership, RcOp, Tail, Type, ValueDef};
 use arcsat::llvm::Finish;
 
 use crate::editor::Editor;
@@ -58,7 +58,7 @@ fn make_loop(editor: &mut Editor) {
         editor.remove(part);
     }
     let function = editor.function();
-    let old = std::mem::replace(&mut function.blocks[entry], BlockData::default());
+    let old = std::mem::take(&mut function.blocks[entry]);
     let header = function.blocks.push(old);
     let zero = function.add_value(ValueDef::Identity(BinaryOp::Add), Type::Int(32));
     let first = [function.add_param(entry, Type::Ptr), function.add_param(entry, Type::Int(32)), zero];

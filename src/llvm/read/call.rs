@@ -7,7 +7,7 @@ use super::undefined;
 use crate::ir::{Call, EdgeKind, Effects, FuncId, Op, RcOp, Tail, Type, Value, ValueDef};
 use crate::llvm::attrs::Facts;
 use crate::llvm::callee::{Meaning, fits};
-use crate::llvm::lex::{Kind, Parsed, Span, Token, tokens, unquote};
+use crate::llvm::lex::{Kind, Parsed, Span, Token, fault, tokens, unquote};
 use crate::llvm::source::{Role, Symbol, Traits};
 use crate::llvm::types::{Shape, same, shape_of};
 
@@ -187,7 +187,7 @@ impl Reader<'_, '_> {
         match u16::try_from(self.draft.args.len() - count) {
             Ok(extra) => call.extra = extra,
             Err(_) => {
-                return crate::llvm::lex::fault(self.cursor.last, "bundles may hold at most 65535 operands");
+                return fault(self.cursor.last, "bundles may hold at most 65535 operands");
             }
         }
         Ok(only_funclet)

@@ -15,7 +15,7 @@ use self::body::{Reader, Scratch};
 use self::scan::Outline;
 use super::attrs::Facts;
 use super::callee::{Meaning, Meanings};
-use super::lex::{Cursor, Fault, Kind, Name, Parsed, Span, Token, fault};
+use super::lex::{Cursor, Fault, Kind, Name, Parsed, Span, Token, fault, unquote};
 use super::source::{Body, Header, Slot, Source, Symbol};
 use super::types::{Numbers, Shape, Types};
 use crate::ParseError;
@@ -211,7 +211,7 @@ fn settle(seen: Seen, module: &mut Module, source: &mut Source) -> Parsed<()> {
         {
             let blocks = &mut source.bodies[id].blocks;
             let by_name = labels.entry(id).or_insert_with(|| {
-                let named = |span: Span| Name::Text(super::lex::unquote(span.bytes(text)));
+                let named = |span: Span| Name::Text(unquote(span.bytes(text)));
                 let names = blocks
                     .iter()
                     .map(|block| block.label.number.map_or_else(|| named(block.label.span), Name::Number));

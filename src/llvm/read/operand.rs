@@ -298,7 +298,9 @@ impl Reader<'_, '_> {
             return self.scratch.extents.get(address.index()).copied().unwrap_or_default();
         };
         let variable = &self.context.source.variables[global];
-        variable.ty.map_or(Extent::default(), |ty| self.extent_of(ty, variable.align))
+        *variable
+            .extent
+            .get_or_init(|| variable.ty.map_or(Extent::default(), |ty| self.extent_of(ty, variable.align)))
     }
 
     /// The extent of a variable of this type.

@@ -1,5 +1,7 @@
 //! The top level of a module. Bodies, initializers and metadata are jumped over.
 
+use std::sync::OnceLock;
+
 use cranelift_entity::PrimaryMap;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
@@ -245,7 +247,12 @@ impl<'a> Outline<'a> {
             constant: kind == b"constant" && !prefix.initialized_elsewhere,
             inert: attrs.facts.contains(Facts::INERT),
         });
-        self.variables.push(Variable { name, ty: (!prefix.may_be_null).then_some(ty), align });
+        self.variables.push(Variable {
+            name,
+            ty: (!prefix.may_be_null).then_some(ty),
+            align,
+            extent: OnceLock::new(),
+        });
         self.define(text, name, Symbol::Variable(global))
     }
 

@@ -258,7 +258,7 @@ fn with_lines(text: &str, span: Span) -> Span {
 /// A function with its lines, and the comment that LLVM prints above it.
 fn with_surroundings(text: &str, span: Span) -> Span {
     let Span { start, end } = with_lines(text, span);
-    let before = text[..start as usize].trim_end();
+    let Some(before) = text[..start as usize].strip_suffix('\n') else { return span };
     let above = before.rfind('\n').map_or(0, |newline| newline + 1);
     let is_comment = before[above..].starts_with("; Function Attrs:");
     Span::new(if is_comment { above as u32 } else { start }, end)
