@@ -1,5 +1,7 @@
 //! An e-graph optimizer for reference counting.
 
+#[doc(hidden)]
+pub mod generate;
 pub mod interp;
 pub mod ir;
 pub mod llvm;

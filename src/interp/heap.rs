@@ -109,7 +109,7 @@ impl Heap {
         };
         for global in module.globals.values() {
             let number = global.name.bytes().fold(0, |hash, byte| mix(hash, byte.into()));
-            heap.add(if global.constant { Kind::Constant } else { Kind::Global }, number);
+            heap.add(if global.constant || global.inert { Kind::Constant } else { Kind::Global }, number);
         }
         heap.find_fixed(module);
         heap
@@ -327,8 +327,9 @@ impl Heap {
 
     fn is_mutable(&self, object: &Object, offset: i32) -> bool {
         match object.kind {
-            Kind::Heap => self.fixed_fields.binary_search(&offset).is_err(),
-            kind => kind == Kind::Global,
+            Kind::Global if offset == 0 => true,
+            Kind::Heap | Kind::Global => self.fixed_fields.binary_search(&offset).is_err(),
+            Kind::Stack | Kind::Constant => false,
         }
     }
 

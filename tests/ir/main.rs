@@ -1,3 +1,4 @@
 //! The IR's tools: text form, verifier, builder, interpreter and generator.
 
+mod generate;
 mod text;
