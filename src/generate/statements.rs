@@ -49,6 +49,11 @@ impl<'a> Body<'a> {
     fn new_local(&mut self) {
         let object = self.owned();
         self.declare(object);
+        if self.dice.one_in(3) {
+            // The new local is now likely the only owner.
+            self.barrier();
+            self.touch(object);
+        }
     }
 
     fn assign_local(&mut self) {

@@ -442,7 +442,8 @@ impl Verifier<'_> {
     }
 
     fn label(&self, block: Block) -> String {
-        self.function.names.blocks.get(&block).map_or_else(|| block.to_string(), String::clone)
+        let unnamed = || if block == self.function.entry() { "entry".into() } else { block.to_string() };
+        self.function.names.blocks.get(&block).map_or_else(unnamed, String::clone)
     }
 }
 

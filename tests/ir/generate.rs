@@ -1,5 +1,5 @@
 use arcsat::interp;
-use arcsat::ir::{self, Function, Inst, Module, RcOp};
+use arcsat::ir::{self, Effects, Function, Inst, Module, RcOp};
 use arcsat::runtime::Runtime;
 use arcsat::{generate, text};
 
@@ -42,8 +42,8 @@ fn a_seed_decides_the_module() {
     assert_ne!(make(1), make(2));
 }
 
-/// Each retain with the next release of its operand in its block, if a call lies between.
-fn pairs(function: &Function) -> impl Iterator<Item = [Inst; 2]> {
+/// Each retain with the next release of its operand in its block, if a call that may release lies between.
+fn pairs(module: &Module, function: &Function) -> impl Iterator<Item = [Inst; 2]> {
     function.blocks.values().flat_map(|block| (0..block.insts.len()).map(|at| &block.insts[at..])).filter_map(
         |insts| {
             let retain = Some(&function.insts[insts[0]])
@@ -54,7 +54,11 @@ fn pairs(function: &Function) -> impl Iterator<Item = [Inst; 2]> {
             let end = insts.iter().position(is_release)?;
             insts[..end]
                 .iter()
-                .any(|&inst| function.insts[inst].call().is_some())
+                .any(|&inst| {
+                    function.insts[inst].call().is_some_and(|call| {
+                        call.callee.is_none_or(|id| !module.functions[id].never.contains(Effects::RELEASES))
+                    })
+                })
                 .then(|| [insts[0], insts[end]])
         },
     )
@@ -63,10 +67,12 @@ fn pairs(function: &Function) -> impl Iterator<Item = [Inst; 2]> {
 #[test]
 fn deleting_a_pair_around_a_call_is_often_caught() {
     let (mut tried, mut caught) = (0, 0);
-    for (module, runtime, _) in modules(24) {
+    for (module, runtime, _) in modules(40) {
         let main = module.function_named("main").unwrap();
-        for (id, pair) in
-            module.functions.iter().flat_map(|(id, it)| pairs(it).take(2).map(move |pair| (id, pair)))
+        for (id, pair) in module
+            .functions
+            .iter()
+            .flat_map(|(id, it)| pairs(&module, it).take(2).map(move |pair| (id, pair)))
         {
             let mut mutant = module.clone();
             mutant.functions[id]
@@ -79,7 +85,7 @@ fn deleting_a_pair_around_a_call_is_often_caught() {
             );
         }
     }
-    // Many such pairs are not needed, so neither none nor all may fail.
+    // Many such pairs are not needed: they are nested, or their object is not used again.
     println!("{caught} of {tried}");
     assert!(tried > 100 && caught * 4 > tried && caught < tried, "{caught} of {tried}");
 }
