@@ -71,6 +71,8 @@ pub struct Object {
     pub born: Moment,
     pub died: Option<Moment>,
     pub needed: Option<Moment>,
+    /// For a stack slot, the index of its frame.
+    frame: usize,
     /// It is in [`Heap::written`].
     listed: bool,
 }
@@ -79,6 +81,8 @@ pub struct Heap {
     /// The module's globals come first.
     pub objects: PrimaryMap<ObjectId, Object>,
     pub now: Moment,
+    /// For each frame, whether it is in a call with a tail mark, and so may be gone.
+    pub in_tail_call: Vec<bool>,
     /// Whether unseen code may produce null.
     pub nulls: bool,
     seed: Option<u64>,
@@ -100,6 +104,7 @@ impl Heap {
         let mut heap = Self {
             objects: PrimaryMap::new(),
             now,
+            in_tail_call: Vec::new(),
             nulls: runtime.operation(RcOp::Retain).is_none_or(|retain| retain.accepts_null),
             seed,
             allocated: 0,
@@ -157,6 +162,7 @@ impl Heap {
             born,
             died: None,
             needed: None,
+            frame: self.in_tail_call.len().saturating_sub(1),
             listed: false,
         };
         Word::Ptr(self.objects.push(object), 0)
@@ -209,9 +215,11 @@ impl Heap {
 
     /// Fails if `word` points into something dead.
     pub fn touch(&self, word: Word) -> Result {
-        match word {
-            Word::Ptr(id, _) if self.objects[id].died.is_some() => {
-                Err(FaultKind::UseAfterFree(self.datum(word)))
+        let Word::Ptr(id, _) = word else { return Ok(()) };
+        match &self.objects[id] {
+            Object { died: Some(_), .. } => Err(FaultKind::UseAfterFree(self.datum(word))),
+            Object { kind: Kind::Stack, frame, .. } if self.in_tail_call[*frame] => {
+                Err(FaultKind::TailCallUsesStack)
             }
             _ => Ok(()),
         }

@@ -12,13 +12,13 @@ use super::outcome::{Life, UniquenessTest};
 use super::unseen::{Callee, Unseen};
 use super::{Counts, Event, Exit, Fault, FaultKind, Options, Outcome, Site};
 use crate::ir::{
-    Block, Call, Comparison, Edge, EdgeKind, Effects, FuncId, Function, InstData, Module, Op, Type, Value,
-    ValueDef,
+    Block, Call, Comparison, Edge, EdgeKind, Effects, FuncId, Function, InstData, Module, Op, Tail, Type,
+    Value, ValueDef,
 };
 use crate::runtime::Runtime;
 
-/// The most values that all frames together may hold: enough for a million calls of a small function.
-const STACK_WORDS: usize = 1 << 25;
+/// The most that all frames together may take: enough for a million calls of a small function.
+const STACK_BYTES: usize = 512 << 20;
 
 pub type Words = SmallVec<[Word; 4]>;
 
@@ -290,6 +290,8 @@ impl<'a> Machine<'a> {
             (Some(id), _) | (None, Some(&Word::Function(id))) => Callee::Function(id),
             (None, address) => Callee::Address(address.copied().unwrap_or(Word::Null)),
         };
+        // A copy by value is made from the caller's frame, which must still be there.
+        self.set_in_tail_call(matches!(call.tail, Tail::May | Tail::Must) && call.by_value == 0);
         if let Callee::Function(id) = callee
             && self.module.functions[id].is_defined()
         {
@@ -299,14 +301,19 @@ impl<'a> Machine<'a> {
         Ok(self.resume(completion))
     }
 
+    fn set_in_tail_call(&mut self, inside: bool) {
+        self.heap.in_tail_call[self.frames.len() - 1] = inside;
+    }
+
     fn enter(&mut self, id: FuncId, args: &[Word]) -> Result {
         let function = &self.module.functions[id];
         let (block, values) = (function.entry(), self.values.len());
-        if values + self.frames.len() > STACK_WORDS {
+        if values * size_of::<Word>() + self.frames.len() * size_of::<Frame>() > STACK_BYTES {
             return Err(FaultKind::StackOverflow);
         }
         self.values.resize(values + function.values.len(), Word::Null);
         self.frames.push(Frame { id, function, block, index: 0, values, slots: self.slots.len() });
+        self.heap.in_tail_call.push(false);
         self.greatest_depth = self.greatest_depth.max(self.frames.len());
         for ((&value, param), &arg) in function.blocks[block].params.iter().zip(&function.params).zip(args) {
             let word = if param.by_value { self.stack_slot() } else { arg };
@@ -326,6 +333,7 @@ impl<'a> Machine<'a> {
     fn pop_frame(&mut self) {
         let &Frame { values, slots, .. } = self.frame();
         self.frames.pop();
+        self.heap.in_tail_call.pop();
         self.values.truncate(values);
         for slot in self.slots.drain(slots..) {
             if let Word::Ptr(id, _) = slot {
@@ -337,6 +345,7 @@ impl<'a> Machine<'a> {
     /// Goes on after a call. Hands `completion` back if no frame is left for it.
     fn resume(&mut self, completion: Completion) -> Option<Completion> {
         while !self.frames.is_empty() {
+            self.set_in_tail_call(false);
             match (&completion, self.handler()) {
                 (Some(results), _) => {
                     let (inst, ty) = self.current();

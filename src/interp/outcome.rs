@@ -114,6 +114,8 @@ pub enum FaultKind {
     NotAnObject(Datum),
     #[error("pop of a pool that is not open")]
     BadPool,
+    #[error("a call with a tail mark uses its caller's stack")]
+    TailCallUsesStack,
     #[error("reached code that is marked unreachable")]
     Unreachable,
     #[error("the entry function has no body")]

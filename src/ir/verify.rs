@@ -123,15 +123,20 @@ pub fn verify_function(module: &Module, function: &Function, runtime: &Runtime) 
 type Verdict = Result<(), Box<Problem>>;
 
 fn require(holds: bool, problem: impl FnOnce() -> Problem) -> Verdict {
-    if holds { Ok(()) } else { Err(Box::new(problem())) }
+    #[cold]
+    #[inline(never)]
+    fn fail(problem: impl FnOnce() -> Problem) -> Box<Problem> {
+        Box::new(problem())
+    }
+    if holds { Ok(()) } else { Err(fail(problem)) }
 }
 
 fn in_range<K: EntityRef + ToString>(id: K, len: usize) -> Verdict {
-    require(id.index() < len, || Problem::OutOfRange(id.to_string()))
+    require(id.index() < len, move || Problem::OutOfRange(id.to_string()))
 }
 
 fn count(what: &'static str, expected: usize, found: usize) -> Verdict {
-    require(expected == found, || Problem::Count { what, expected, found })
+    require(expected == found, move || Problem::Count { what, expected, found })
 }
 
 /// Where a value is defined: parameters are at 0, and a block's instructions count from 1.
@@ -429,7 +434,7 @@ impl Verifier<'_> {
     }
 
     fn is(&self, value: Value, expected: Type) -> Verdict {
-        require(self.ty(value) == expected, || Problem::Type { expected, found: self.ty(value) })
+        require(self.ty(value) == expected, move || Problem::Type { expected, found: self.ty(value) })
     }
 
     /// The host's own data counts, since it may be a float or a vector.

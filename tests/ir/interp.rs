@@ -79,6 +79,10 @@ fn faults_are_found_and_located() {
         ("%x = call @getter() | claim_rv %x | keep %x", "line 3: use after free"),
         ("%x = call @alloc() | call @stir() to a, unwind b | b: pad | throw | a: release %x", "line 1: leak"),
         ("%x = call @alloc() | call @thrower() | release %x", "line 1: leak"),
+        (
+            "%s = alloca | call @use(%s) | call tail @stir() | load %s | call tail @use(%s)",
+            "line 5: a call with a tail mark uses its caller's stack",
+        ),
         ("load null", "line 1: memory access through null"),
         ("jump a | a: jump a | b:", "line 2: the step limit was reached"),
         ("unreachable | b:", "line 1: reached code that is marked unreachable"),
