@@ -111,6 +111,11 @@ impl RcOp {
         (Self::IsUnique, "is_unique"),
     ];
 
+    /// Its index in [`NAMED`](Self::NAMED); all fused operations come after.
+    pub(crate) fn number(self) -> u8 {
+        Self::NAMED.iter().take_while(|&&(op, _)| op != self).count() as u8
+    }
+
     /// Whether it only counts its first operand. Its result, if it has one, is then that operand.
     pub fn forwards(self) -> bool {
         use RcOp::*;

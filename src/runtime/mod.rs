@@ -122,6 +122,19 @@ impl Runtime {
         }
     }
 
+    /// How one run of `op` changes the number of references that a function holds to its first operand.
+    pub(crate) fn net(&self, op: RcOp) -> i32 {
+        let plain = |op: &RcOp| match op {
+            RcOp::Retain | RcOp::RetainRv => 1,
+            RcOp::Release | RcOp::Autorelease | RcOp::AutoreleaseRv => -1,
+            _ => 0,
+        };
+        match op {
+            RcOp::Fused(index) => self.fused[usize::from(index)].expansion.iter().map(plain).sum(),
+            _ => plain(&op),
+        }
+    }
+
     /// Every operation that has a name in `.arc` and rule files, provided or not.
     pub fn op_names(&self) -> impl Iterator<Item = (RcOp, &str)> {
         let own = (0..=u8::MAX).zip(&self.fused).map(|(index, fused)| (RcOp::Fused(index), &*fused.name));

@@ -1,0 +1,181 @@
+//! What needs an object alive without naming it.
+//!
+//! ```text
+//! y = load x.child; f(); use y; release x       x's destructor frees y
+//! store x, slot; f(); g(slot); release x        g reads x from the slot
+//! ```
+//!
+//! A pointer that came from `x` stops depending on it while it has a reference of its own. That reference
+//! may be spare and go, but then the next barrier has it back, and `x` can die only at a barrier or where
+//! [`landing`](super::landing) allows.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::{Counts, Event, Facts, Pos, Use};
+use crate::ir::{Op, RcOp, Value};
+
+/// The events that one search may read. Past that, everything depends on the root.
+const MAX_EVENTS: usize = 2048;
+
+/// An instruction that needs the root: when it starts, or `throughout`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Need {
+    pub pos: Pos,
+    pub throughout: bool,
+}
+
+pub struct Dependence {
+    /// In order.
+    needs: Vec<Need>,
+    /// Everything from here on needs the root.
+    all_from: Pos,
+}
+
+impl Dependence {
+    /// For a root that is needed everywhere.
+    pub fn total() -> Self {
+        Self { needs: Vec::new(), all_from: 0 }
+    }
+
+    pub fn of(facts: &Facts, counts: Option<&Counts>, root: Value) -> Self {
+        let found = Self { needs: Vec::new(), all_from: Pos::MAX };
+        let mut search = Search { facts, found, seen: smallvec::smallvec![root], budget: MAX_EVENTS };
+        // A phi may hold the only reference to any of its inputs, so their dependents are its own.
+        let mut next = 0;
+        while let Some(&value) = search.seen.get(next).filter(|_| search.found.all_from > 0) {
+            for input in facts.roots.inputs(facts.function, &facts.layout, value) {
+                if search.spend(1) && !search.seen.contains(&input) && !facts.is_inert(input) {
+                    search.seen.push(input);
+                }
+            }
+            next += 1;
+        }
+        let mut next = 0;
+        while let Some(&value) = search.seen.get(next).filter(|_| search.found.all_from > 0) {
+            let events = facts.events.range(value);
+            let counted = facts.events.counted.binary_search(&value).is_ok();
+            let own = counts.filter(|counts| counts.thread_of(value).is_some());
+            if next > 0 && !search.spend(events.len()) {
+                break;
+            }
+            for index in events {
+                let event = &facts.events.all[index];
+                let independent = own.is_some_and(|counts| counts.taken_at(facts, value, index) > 0);
+                if next > 0 && event.has(Use::USED) && !independent {
+                    let throughout = event.has(Use::LENT) || event.has(Use::ASSUMED) && !counted;
+                    search.found.needs.push(Need { pos: event.pos, throughout });
+                }
+                search.follow(event);
+            }
+            next += 1;
+        }
+        search.found.needs.sort_unstable();
+        search.found
+    }
+
+    /// The last need in `range`. One in a loop that lies within the range lasts as long as the loop.
+    pub fn last_in(&self, facts: &Facts, range: Range<Pos>) -> Option<Need> {
+        if range.is_empty() || self.all_from < range.end {
+            return (!range.is_empty()).then(|| Need { pos: range.end - 1, throughout: true });
+        }
+        let before_end = &self.needs[..self.needs.partition_point(|need| need.pos < range.end)];
+        let mut need = *before_end.last().filter(|need| need.pos >= range.start)?;
+        let cycles = &facts.layout.cycles;
+        for cycle in &cycles[cycles.partition_point(|cycle| cycle.start < range.start)..] {
+            if cycle.start > need.pos {
+                break;
+            }
+            if need.pos < cycle.end && cycle.end <= range.end {
+                need = Need { pos: cycle.end - 1, throughout: true };
+            }
+        }
+        Some(need)
+    }
+}
+
+struct Search<'a> {
+    facts: &'a Facts<'a>,
+    found: Dependence,
+    seen: SmallVec<[Value; 16]>,
+    budget: usize,
+}
+
+impl Search<'_> {
+    fn spend(&mut self, events: usize) -> bool {
+        self.budget = self.budget.saturating_sub(events + self.seen.len() / 16);
+        if self.budget == 0 {
+            self.found.all_from = 0;
+        }
+        self.budget > 0
+    }
+
+    fn reach(&mut self, value: Option<Value>) {
+        let Some(value) = value.map(|value| self.facts.roots.address(self.facts.function, value).base) else {
+            return;
+        };
+        if self.spend(1) && !self.seen.contains(&value) && !self.facts.is_owned_at_once(value) {
+            self.seen.push(value);
+        }
+    }
+
+    fn lose_track(&mut self, pos: Pos) {
+        self.found.all_from = self.found.all_from.min(if self.facts.layout.on_cycle(pos) { 0 } else { pos });
+    }
+
+    fn follow(&mut self, event: &Event) {
+        let inst = self.facts.inst(event.pos);
+        if event.has(Use::PASSED) {
+            self.reach(Some(event.value));
+        } else if event.has(Use::DERIVES) {
+            self.reach(inst.result);
+        } else if event.has(Use::HIDDEN) {
+            self.lose_track(event.pos);
+        } else if event.has(Use::STORED) {
+            match self.facts.stored_slot(event) {
+                Some(slot) if slot.escapes => self.lose_track(event.pos),
+                Some(_) => self.reach(Some(inst.args[0])),
+                None => self.follow_store(event.pos, inst.args[0]),
+            }
+        }
+    }
+
+    /// A slot may hold an object without a reference of its own, and a later write may take one back.
+    fn follow_store(&mut self, pos: Pos, address: Value) {
+        let facts = self.facts;
+        let events = facts.events.of(facts.roots.address(facts.function, address).base);
+        if !self.spend(events.len()) {
+            return;
+        }
+        let is_it = |event: &&Event| {
+            event.pos != pos
+                && facts.roots.same_address(facts.function, event.value, address)
+                && !event.on_edge()
+        };
+        let loads = |event: &Event| matches!(facts.inst(event.pos).op, Op::Load { .. });
+        let strong = events.iter().filter(is_it).any(|it| loads(it) && facts.layout.dominates(it.pos, pos));
+        for event in events.iter().filter(is_it).filter(|it| it.pos > pos || facts.layout.on_cycle(pos)) {
+            let inst = facts.inst(event.pos);
+            if !strong || matches!(inst.op, Op::Store | Op::Rc(RcOp::StoreStrong)) {
+                self.found.needs.push(Need { pos: event.pos, throughout: true });
+                self.reach(inst.result.filter(|_| event.has(Use::DERIVES)));
+            }
+        }
+    }
+}
+
+impl Counts {
+    /// The references that the function has taken to `root` just before one of its events.
+    fn taken_at(&self, facts: &Facts, root: Value, event: usize) -> u16 {
+        if !facts.events.all[event].on_edge() {
+            return self.events[event].taken_before;
+        }
+        let segments =
+            self.thread_of(root).map_or(0..0, |thread| self.graph.threads[thread].segments.clone());
+        let end = facts.events.all[event].pos + 1;
+        let found =
+            self.graph.segments[segments.clone()].binary_search_by_key(&end, |segment| segment.span.end);
+        found.map_or(0, |index| self.segments[segments.start + index].taken_end)
+    }
+}

@@ -1,0 +1,75 @@
+//! Where a release that may free can be placed without harm to other roots.
+//!
+//! Deleting a pair adds no point of death, but moving a release does:
+//!
+//! ```text
+//! y = load G; retain y; <here>; use y; release y       y's pair is spare only while nothing frees
+//! ```
+//!
+//! A pointer that is in use across a barrier has a protector. One that turned up since the last barrier may
+//! have none, so no release lands while such a pointer is still to be used.
+
+use smallvec::SmallVec;
+
+use super::{Counts, Facts, Pos, Use};
+use crate::ir::{Op, Value, ValueDef};
+
+/// The instructions and blocks that one question may look at.
+const MAX_STEPS: usize = 64;
+
+/// Whether `root` may die just before the instruction at `pos`.
+pub fn is_safe(facts: &Facts, counts: Option<&Counts>, root: Value, pos: Pos) -> bool {
+    let (function, layout) = (facts.function, &facts.layout);
+    let barriers = counts.map_or(&facts.marks.barriers, |counts| &counts.barriers);
+    let endangers = |value: Value, seen: Pos| {
+        let value = facts.roots.address(function, value).base;
+        value != root && is_used_after(facts, value, pos) && !is_protected(facts, counts, value, seen, pos)
+    };
+    let mut work: SmallVec<[(crate::ir::Block, Pos); 4]> = smallvec::smallvec![(layout.block_at(pos), pos)];
+    let mut steps = 0;
+    'paths: while let Some((block, end)) = work.pop() {
+        let span = layout.span(block);
+        for at in (span.start..end).rev() {
+            let inst = facts.inst(at);
+            let operands = if barriers.has(at) || inst.op == Op::Nop { &[][..] } else { &inst.args };
+            steps += 1;
+            if steps > MAX_STEPS || operands.iter().chain(&inst.result).any(|&value| endangers(value, at)) {
+                return false;
+            }
+            if barriers.has(at) {
+                continue 'paths;
+            }
+        }
+        if function.blocks[block].params.iter().any(|&param| endangers(param, span.start)) {
+            return false;
+        }
+        work.extend(layout.cfg.preds(block).iter().map(|edge| (edge.from, layout.span(edge.from).end)));
+    }
+    true
+}
+
+fn is_used_after(facts: &Facts, value: Value, pos: Pos) -> bool {
+    let comes_round = facts.layout.on_cycle(pos)
+        && facts.layout.block_at(facts.origin(value)) != facts.layout.block_at(pos);
+    let last = facts.events.of(value).iter().rfind(|event| !event.has(Use::NULL_ON_EDGE));
+    last.is_some_and(|event| event.pos >= pos || comes_round)
+}
+
+/// Whether a value that turned up at `seen` certainly has an owner at `pos`, whatever placement removes.
+fn is_protected(facts: &Facts, counts: Option<&Counts>, value: Value, seen: Pos, pos: Pos) -> bool {
+    if !matches!(facts.function.values[value].def, ValueDef::Param(_) | ValueDef::Result(_))
+        || facts.roots.slots.get(value).is_some()
+        || facts.convention(value) == Some(crate::ir::Ownership::Borrowed)
+    {
+        return true;
+    }
+    if let Some(counts) = counts.filter(|counts| counts.thread_of(value).is_some()) {
+        let events = facts.events.range_within(value, seen..pos);
+        let firm = |it: &super::counts::AtEvent| it.held_after > it.spare_after;
+        return !events.is_empty() && counts.events[events].iter().all(firm);
+    }
+    let gives_up = |event: &super::Event| event.delta < 0 || event.has(Use::STORED | Use::PASSED);
+    facts.is_owned_at_once(value)
+        && !facts.events.within(value, 0..pos).iter().any(gives_up)
+        && facts.events.within(value, pos..Pos::MAX).iter().any(|event| event.delta < 0)
+}

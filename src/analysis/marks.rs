@@ -1,0 +1,125 @@
+//! What each position does, whatever root is asked about. Sets of positions answer for a range at once.
+
+use std::ops::Range;
+
+use fixedbitset::FixedBitSet;
+
+use super::roots::Roots;
+use super::{Context, Layout, Pos};
+use crate::ir::{Effects, Function, Op, RcOp, Tail};
+
+/// The effects at which an object may die, or be seen to have one reference.
+pub const BARRIER: Effects =
+    Effects::RELEASES.union(Effects::SYNCS).union(Effects::OBSERVES).union(Effects::RETURNS_TWICE);
+
+/// A set of positions.
+#[derive(Clone)]
+pub struct Positions(FixedBitSet);
+
+impl Positions {
+    pub fn new(len: Pos) -> Self {
+        Self(FixedBitSet::with_capacity(len as usize + 1))
+    }
+
+    pub fn insert(&mut self, pos: Pos) {
+        self.0.insert(pos as usize);
+    }
+
+    pub fn insert_all(&mut self, range: Range<Pos>) {
+        self.0.insert_range(range.start as usize..range.end as usize);
+    }
+
+    pub fn remove(&mut self, pos: Pos) {
+        self.0.remove(pos as usize);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Pos> {
+        self.0.ones().map(|pos| pos as Pos)
+    }
+
+    pub fn has(&self, pos: Pos) -> bool {
+        self.0.contains(pos as usize)
+    }
+
+    pub fn any(&self, range: Range<Pos>) -> bool {
+        !range.is_empty() && self.0.contains_any_in_range(range.start as usize..range.end as usize)
+    }
+}
+
+pub struct Marks {
+    /// By position.
+    pub effects: Vec<Effects>,
+    /// The barriers, taking every release to be one.
+    pub barriers: Positions,
+    /// Calls, other than plain retains and releases.
+    pub calls: Positions,
+    pub writes: Positions,
+    /// Pushes and pops of pools.
+    pub pools: Positions,
+    pub observers: Positions,
+    /// No death may move above these: a count would look different, or a destructor would meet another pool.
+    pub fences: Positions,
+    /// Nothing can be placed before these.
+    pub glued: Positions,
+    /// A call in the function returns twice, so its graph lacks some edges.
+    pub returns_twice: bool,
+}
+
+impl Marks {
+    pub fn new(function: &Function, context: &Context, layout: &Layout, roots: &Roots) -> Self {
+        let none = Positions::new(layout.len());
+        let mut marks = Self {
+            effects: Vec::with_capacity(layout.len() as usize),
+            barriers: none.clone(),
+            calls: none.clone(),
+            writes: none.clone(),
+            pools: none.clone(),
+            observers: none.clone(),
+            fences: none.clone(),
+            glued: none,
+            returns_twice: false,
+        };
+        let op = |pos: Pos| function.insts[layout.at(pos)].op;
+        for pos in 0..layout.len() {
+            let inst = &function.insts[layout.at(pos)];
+            let idle = inst.rc().is_some_and(RcOp::forwards)
+                && roots.is_inert(function, context, layout, roots.root(function, inst.args[0]));
+            let effects = if idle { Effects::empty() } else { context.effects(inst) };
+            marks.effects.push(effects);
+            marks.returns_twice |= effects.contains(Effects::RETURNS_TWICE);
+            let calls = match inst.op {
+                Op::Rc(op) => !idle && !matches!(op, RcOp::Retain | RcOp::Release),
+                Op::Call(_) => true,
+                _ => effects.intersects(BARRIER),
+            };
+            for (set, member) in [
+                (&mut marks.barriers, effects.intersects(BARRIER)),
+                (&mut marks.calls, calls),
+                (&mut marks.pools, matches!(inst.op, Op::Rc(RcOp::PoolPush | RcOp::PoolPop))),
+                (&mut marks.writes, effects.contains(Effects::WRITES)),
+                (&mut marks.observers, effects.contains(Effects::OBSERVES)),
+                (&mut marks.fences, effects.contains(Effects::OBSERVES) || inst.op == Op::Rc(RcOp::PoolPush)),
+            ] {
+                if member {
+                    set.insert(pos);
+                }
+            }
+
+            let block = || layout.span(layout.block_at(pos));
+            let no_code = |&pos: &Pos| matches!(op(pos), Op::Nop | Op::Copy | Op::Keep);
+            let glued = match inst.op {
+                Op::Pad => pos..pos + 1,
+                Op::Rc(RcOp::RetainRv | RcOp::ClaimRv) => {
+                    pos - (block().start..pos).rev().take_while(no_code).count() as Pos..pos + 1
+                }
+                Op::Rc(RcOp::AutoreleaseRv | RcOp::RetainAutoreleaseRv) => {
+                    pos + 1..pos + 2 + (pos + 1..block().end - 1).take_while(no_code).count() as Pos
+                }
+                Op::Call(call) if call.tail == Tail::Must => pos + 1..block().end,
+                _ => continue,
+            };
+            glued.for_each(|pos| marks.glued.insert(pos));
+        }
+        marks
+    }
+}

@@ -1,0 +1,216 @@
+//! RC identity: which values are one object, and which addresses lie inside which.
+//!
+//! A value's *root* is the earliest value known to be the same pointer. It dominates the value.
+
+use cranelift_entity::EntityRef;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::slots::Slots;
+use super::{Context, Layout};
+use crate::ir::{Block, Effects, Function, Op, RcOp, Type, Value, ValueDef};
+
+/// Each pass can see through one more level of loop phis and stack slots.
+const MAX_PASSES: usize = 4;
+/// Finding equal phis or loads compares pairs, so only this many are kept in view.
+const IN_VIEW: usize = 16;
+/// How many phis and selects a question about a value's sources may visit.
+const MAX_SOURCES: usize = 48;
+
+/// A root and a distance from it in bytes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Address {
+    pub base: Value,
+    pub offset: Option<i32>,
+}
+
+#[derive(Clone, Copy)]
+struct Identity {
+    root: Value,
+    address: Address,
+}
+
+impl Identity {
+    fn of(value: Value) -> Self {
+        Self { root: value, address: Address { base: value, offset: Some(0) } }
+    }
+}
+
+pub struct Roots {
+    values: Vec<Identity>,
+    pub slots: Slots,
+}
+
+impl Roots {
+    pub fn new(function: &Function, context: &Context, layout: &Layout) -> Self {
+        let values = function.values.keys().map(Identity::of).collect();
+        let mut roots = Self { values, slots: Slots::default() };
+        let mut constants = HashMap::new();
+        for (value, data) in function.values.iter().filter(|(_, data)| data.ty == Type::Ptr) {
+            if !matches!(data.def, ValueDef::Param(_) | ValueDef::Result(_) | ValueDef::Alias(_)) {
+                roots.values[value.index()] = Identity::of(*constants.entry(data.def).or_insert(value));
+            }
+        }
+        // Equalities that a forward pass cannot see, because they rest on what comes later.
+        let mut found = HashMap::new();
+        for _ in 0..MAX_PASSES {
+            roots.forward(function, context, layout, &found);
+            let known = found.len();
+            roots.slots = Slots::new(function, context, layout, &roots, &mut found);
+            for header in layout.cycles.iter().map(|cycle| layout.block_at(cycle.start)) {
+                for (index, &param) in function.blocks[header].params.iter().enumerate() {
+                    if roots.root(function, param) == param {
+                        found.extend(
+                            roots.phi_twin(function, layout, header, index).map(|twin| (param, twin)),
+                        );
+                    }
+                }
+            }
+            if found.len() == known {
+                break;
+            }
+        }
+        roots
+    }
+
+    fn identity(&self, function: &Function, value: Value) -> Identity {
+        self.values[function.resolve(value).index()]
+    }
+
+    pub fn root(&self, function: &Function, value: Value) -> Value {
+        self.identity(function, value).root
+    }
+
+    /// The root that a pointer is offset from.
+    pub fn address(&self, function: &Function, value: Value) -> Address {
+        self.identity(function, value).address
+    }
+
+    pub fn same_address(&self, function: &Function, a: Value, b: Value) -> bool {
+        let (a, b) = (self.identity(function, a), self.identity(function, b));
+        a.root == b.root || a.address == b.address && a.address.offset.is_some()
+    }
+
+    /// The roots that a phi or select chooses from; none for any other value.
+    pub fn inputs(&self, function: &Function, layout: &Layout, value: Value) -> SmallVec<[Value; 4]> {
+        match function.values[value].def {
+            ValueDef::Param(block) => {
+                let index = function.blocks[block].params.iter().position(|&param| param == value);
+                let input = |&edge| index.map(|index| self.root(function, function[edge].args[index]));
+                layout.cfg.preds(block).iter().filter_map(input).collect()
+            }
+            ValueDef::Result(inst) if function.insts[inst].op == Op::Select => {
+                function.insts[inst].args[1..].iter().map(|&arg| self.root(function, arg)).collect()
+            }
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// Whether `accept` holds for all that `root` may be, looking through phis and selects.
+    pub fn all_sources(
+        &self,
+        function: &Function,
+        layout: &Layout,
+        root: Value,
+        accept: impl Fn(Value) -> bool,
+    ) -> bool {
+        let mut seen: SmallVec<[Value; 8]> = smallvec::smallvec![root];
+        let mut next = 0;
+        while let Some(&value) = seen.get(next) {
+            next += 1;
+            let inputs = self.inputs(function, layout, value);
+            if inputs.is_empty() && !accept(value) || seen.len() + inputs.len() > MAX_SOURCES {
+                return false;
+            }
+            for input in inputs {
+                if !seen.contains(&input) {
+                    seen.push(input);
+                }
+            }
+        }
+        true
+    }
+
+    /// Whether counting a root does nothing.
+    pub fn is_inert(&self, function: &Function, context: &Context, layout: &Layout, root: Value) -> bool {
+        let inert = |value: Value| match function.values[value].def {
+            ValueDef::Null | ValueDef::Undef => true,
+            ValueDef::Global(global) => context.globals[global].inert,
+            _ => false,
+        };
+        match function.values[root].def {
+            ValueDef::Result(inst) if function.insts[inst].op != Op::Select => false,
+            _ => self.all_sources(function, layout, root, inert),
+        }
+    }
+
+    fn forward(
+        &mut self,
+        function: &Function,
+        context: &Context,
+        layout: &Layout,
+        found: &HashMap<Value, Value>,
+    ) {
+        let mut loads: SmallVec<[(Value, Value); IN_VIEW]> = SmallVec::new();
+        for &block in &layout.order {
+            let data = &function.blocks[block];
+            for (index, &param) in data.params.iter().enumerate() {
+                let twin = match layout.cycle_end(block) {
+                    0 => self.phi_twin(function, layout, block, index),
+                    _ => found.get(&param).copied(),
+                };
+                self.values[param.index()] =
+                    twin.map_or(Identity::of(param), |it| self.identity(function, it));
+            }
+            loads.clear();
+            for inst in data.insts.iter().map(|&inst| &function.insts[inst]) {
+                let disturbs = Effects::WRITES | Effects::RELEASES | Effects::SYNCS;
+                if !loads.is_empty() && context.effects(inst).intersects(disturbs) {
+                    loads.clear();
+                }
+                let Some(result) = inst.result.filter(|&it| function.values[it].ty == Type::Ptr) else {
+                    continue;
+                };
+                let operand = |index: usize| self.identity(function, inst.args[index]);
+                self.values[result.index()] = match inst.op {
+                    Op::Copy => operand(0),
+                    Op::Rc(op) if RcOp::forwards(op) => operand(0),
+                    Op::Select if operand(1).root == operand(2).root => operand(1),
+                    Op::Offset(bytes) => {
+                        let Address { base, offset } = operand(0).address;
+                        let offset = offset.zip(bytes).and_then(|(a, b)| a.checked_add(b));
+                        Identity { root: result, address: Address { base, offset } }
+                    }
+                    Op::Load { .. } if !inst.effects.contains(Effects::SYNCS) => {
+                        let earlier =
+                            loads.iter().find(|load| self.same_address(function, load.0, inst.args[0]));
+                        let twin = found.get(&result).or(earlier.map(|load| &load.1)).copied();
+                        if twin.is_none() && loads.len() < IN_VIEW {
+                            loads.push((inst.args[0], result));
+                        }
+                        twin.map_or(Identity::of(result), |twin| self.identity(function, twin))
+                    }
+                    _ => Identity::of(result),
+                };
+            }
+        }
+    }
+
+    /// The one root that a phi can be, or an earlier phi of its block with the same inputs.
+    fn phi_twin(&self, function: &Function, layout: &Layout, block: Block, index: usize) -> Option<Value> {
+        let (params, preds) = (&function.blocks[block].params, layout.cfg.preds(block));
+        if function.values[params[index]].ty != Type::Ptr {
+            return None;
+        }
+        let inputs =
+            |index: usize| preds.iter().map(move |&edge| self.root(function, function[edge].args[index]));
+        let mut others = inputs(index).filter(|&input| input != params[index]);
+        let first = others.next()?;
+        if others.all(|input| input == first) {
+            return Some(first);
+        }
+        (index.saturating_sub(IN_VIEW)..index)
+            .find(|&other| inputs(other).eq(inputs(index)))
+            .map(|it| params[it])
+    }
+}

@@ -1,0 +1,201 @@
+//! What visible functions do, read off their bodies once, callees first.
+//!
+//! Recursion starts from "does nothing" and adds what it finds. A release of a spare reference frees nothing,
+//! so a whole family of functions that only read is no barrier. A body that the linker may replace can only
+//! make its contract worse.
+
+use std::collections::BTreeSet;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rayon::prelude::*;
+
+use super::context::Callee;
+use super::dependence::Dependence;
+use super::thread::{Flow, Meet};
+use super::{Context, Counts, Facts, Pos, Use};
+use crate::ir::{Effects, FuncId, Function, Linkage, Module, Op, Ownership, Type, Value};
+use crate::runtime::Passing;
+
+/// The effects that a body tells. Whether it ends is not looked into.
+const INFERRED: Effects = Effects::UNKNOWN.difference(Effects::TRAPS);
+/// What a body tells about a parameter of unknown convention.
+const DECIDED: Passing = Passing::LENT.union(Passing::MAY_GIVE);
+
+/// Who calls whom directly, among defined functions.
+pub struct CallGraph {
+    pub callers: SecondaryMap<FuncId, Vec<FuncId>>,
+    /// A function is higher than those it calls, but for calls that close a cycle.
+    pub height: SecondaryMap<FuncId, u32>,
+}
+
+impl CallGraph {
+    pub fn new(module: &Module) -> Self {
+        let callees_of = |function: &Function| {
+            let called = function.placed().filter_map(|(_, inst)| inst.call()?.callee);
+            let mut callees: Vec<_> = called.filter(|&it| module.functions[it].is_defined()).collect();
+            callees.sort_unstable();
+            callees.dedup();
+            callees
+        };
+        let callees: Vec<_> = module.functions.values().as_slice().par_iter().map(callees_of).collect();
+        let mut graph = Self { callers: SecondaryMap::new(), height: SecondaryMap::new() };
+        let mut seen = vec![false; callees.len()];
+        let mut stack = Vec::new();
+        for start in module.functions.keys() {
+            if !std::mem::replace(&mut seen[start.index()], true) {
+                stack.push((start, callees[start.index()].iter()));
+            }
+            while let Some((caller, rest)) = stack.last_mut() {
+                if let Some(&callee) = rest.next() {
+                    graph.callers[callee].push(*caller);
+                    if !std::mem::replace(&mut seen[callee.index()], true) {
+                        stack.push((callee, callees[callee.index()].iter()));
+                    }
+                } else {
+                    let below = callees[caller.index()].iter().map(|&callee| graph.height[callee]).max();
+                    graph.height[*caller] = below.unwrap_or(0) + 1;
+                    stack.pop();
+                }
+            }
+        }
+        graph
+    }
+}
+
+/// Replaces the contracts of functions that are called directly by what their bodies show.
+pub fn summarize(module: &Module, calls: &CallGraph, context: &mut Context) {
+    let called = module.functions.keys().filter(|&id| !calls.callers[id].is_empty());
+    let mut work: BTreeSet<_> = called.map(|id| (calls.height[id], id)).collect();
+    let mut declared = SecondaryMap::new();
+    for &(_, id) in &work {
+        let callee = &mut context.callees[id];
+        declared[id] = callee.contract.effects;
+        if module.functions[id].linkage != Linkage::Replaceable {
+            callee.seen = true;
+            callee.contract.effects -= INFERRED;
+            callee.contract.method = false;
+            let unknown = callee.contract.params.iter_mut().filter(|it| it.contains(Passing::MAY_TAKE));
+            unknown.for_each(|passing| *passing -= DECIDED);
+        }
+    }
+    while let Some(&(height, _)) = work.first() {
+        let rest = work.split_off(&(height + 1, FuncId::new(0)));
+        let batch: Vec<_> = std::mem::replace(&mut work, rest).into_iter().map(|(_, id)| id).collect();
+        let read =
+            |&id: &FuncId| worsen(&module.functions[id], context, context.callees[id].clone(), declared[id]);
+        let found: Vec<_> = batch.par_iter().map(read).collect();
+        for (id, callee) in batch.into_iter().zip(found) {
+            if std::mem::replace(&mut context.callees[id], callee) != context.callees[id] {
+                let callers = calls.callers[id].iter().filter(|&&caller| !calls.callers[caller].is_empty());
+                work.extend(callers.map(|&caller| (calls.height[caller], caller)));
+            }
+        }
+    }
+}
+
+/// Adds to a contract what the body does, given what is so far known of the functions that it calls.
+fn worsen(function: &Function, context: &Context, mut callee: Callee, declared: Effects) -> Callee {
+    let facts = Facts::new(function, context);
+    let params = &function.blocks[function.entry()].params;
+    let open = |index: usize| {
+        let passing = callee.contract.params[index];
+        function.params[index].ty == Type::Ptr
+            && passing.contains(Passing::MAY_TAKE)
+            && !passing.contains(DECIDED)
+    };
+    let open: Vec<usize> = (0..params.len()).filter(|&index| open(index)).collect();
+    let whole: Vec<Value> = open.iter().map(|&index| params[index]).collect();
+    let counts = Counts::new(&facts, Counts::candidates(&facts), &whole);
+
+    let effects_at = |pos: Pos| match facts.inst(pos).op {
+        Op::Rc(crate::ir::RcOp::Release) if !counts.barriers.has(pos) => Effects::empty(),
+        Op::Throw => Effects::UNWINDS,
+        _ if facts.marks.effects[pos as usize].contains(Effects::RETURNS_TWICE) => Effects::UNKNOWN,
+        _ => facts.marks.effects[pos as usize],
+    };
+    callee.contract.effects |=
+        (0..facts.layout.len()).map(effects_at).collect::<Effects>() & INFERRED & declared;
+    for (&index, &param) in open.iter().zip(&whole) {
+        let passing = &mut callee.contract.params[index];
+        if !passing.contains(Passing::LENT) && leans_on_caller(&facts, &counts, param) {
+            *passing |= Passing::LENT;
+        }
+        if gives(&facts, param) {
+            *passing |= Passing::MAY_GIVE;
+        }
+    }
+    // A pointer inside an aggregate is not followed.
+    for (passing, param) in callee.contract.params.iter_mut().zip(&function.params) {
+        if matches!(param.ty, Type::Mixed(_)) && param.ownership == Ownership::Unknown {
+            *passing |= DECIDED;
+        }
+    }
+    callee
+}
+
+fn gives(facts: &Facts, param: Value) -> bool {
+    let events = facts.events.of(param);
+    let passes_on = |event: &super::Event| event.has(Use::MAY_GIVE) && facts.inst(event.pos).call().is_some();
+    let gives_up = |event: &super::Event| event.delta < 0 || event.has(Use::MAY_TAKE | Use::PASSED);
+    events.iter().any(passes_on) || events.iter().any(|event| event.delta > 0) && !events.iter().any(gives_up)
+}
+
+/// Whether the function needs a parameter after a barrier at which it had no reference of its own.
+fn leans_on_caller(facts: &Facts, counts: &Counts, param: Value) -> bool {
+    let Some(thread) = counts.thread_of(param) else { return true };
+    let dependence = Dependence::of(facts, Some(counts), param);
+    let mut flow = Leaning { facts, counts, dependence, leans: false };
+    let mut states = vec![None; counts.segments.len()];
+    counts.graph.solve(&counts.graph.threads[thread], &mut states, Valid(true), &mut flow);
+    flow.leans
+}
+
+/// Whether the parameter is certainly still alive.
+#[derive(Clone, Copy, PartialEq)]
+struct Valid(bool);
+
+impl Meet for Valid {
+    fn meet(self, other: Self, _: bool) -> Self {
+        Self(self.0 && other.0)
+    }
+}
+
+struct Leaning<'a> {
+    facts: &'a Facts<'a>,
+    counts: &'a Counts,
+    dependence: Dependence,
+    leans: bool,
+}
+
+impl Leaning<'_> {
+    fn over(&mut self, valid: bool, taken: u16, range: std::ops::Range<Pos>) -> bool {
+        let survives = |end: Pos| valid && (taken > 0 || !self.counts.barriers.any(range.start..end));
+        let need = self.dependence.last_in(self.facts, range.clone());
+        self.leans |= need.is_some_and(|need| !survives(need.pos + Pos::from(need.throughout)));
+        survives(range.end)
+    }
+}
+
+impl Flow<Valid> for Leaning<'_> {
+    fn through(&mut self, index: usize, Valid(mut valid): Valid) -> Valid {
+        let segment = &self.counts.graph.segments[index];
+        let mut at = segment.span.start;
+        for index in segment.events.clone() {
+            let (event, counts) = (&self.facts.events.all[index], &self.counts.events[index]);
+            let before = self.over(valid, counts.taken_before, at..event.pos);
+            valid = self.over(before, counts.taken_after, event.pos..event.pos + 1);
+            let precise = self.facts.inst(event.pos).precise;
+            self.leans |= (event.has(Use::USED | Use::STORED) || precise) && !before
+                || event.has(Use::LENT) && !valid
+                || event.delta < 0 && counts.taken_before == 0
+                || event.has(Use::TESTED);
+            at = event.pos + 1;
+        }
+        Valid(self.over(valid, self.counts.segments[index].taken_end, at..segment.span.end))
+    }
+
+    fn across(&mut self, link: usize, valid: Valid) -> Valid {
+        self.leans |= !valid.0 && !self.counts.graph.links[link].events.is_empty();
+        valid
+    }
+}
