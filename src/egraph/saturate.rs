@@ -1,0 +1,166 @@
+//! Builds the e-graph of a shape and applies rules until nothing changes.
+//!
+//! egg's searchers are driven directly: its `Runner` stops by the clock, which would tie output to load.
+
+use std::ops::Range;
+
+use egg::Id;
+use smallvec::SmallVec;
+
+use super::language::{Action, Graph, Kind, Knowledge, Node};
+use super::rule::Needs;
+use super::rule_set::{RuleId, RuleSet};
+use super::shape::{Operand, Operation, Shape};
+use crate::runtime::Runtime;
+
+/// The built-in rules need a round or two for each reference that a site can do without.
+const MAX_ROUNDS: u32 = 40;
+/// The nodes allowed for each node of the input, and in all. Only a runaway rule gets there.
+const MAX_GROWTH: usize = 16;
+const MIN_NODES: usize = 2000;
+
+/// One application of a rule that changed the graph.
+#[derive(Clone)]
+pub struct Firing {
+    pub rule: RuleId,
+    /// The rule can remove or replace an operation.
+    pub improves: bool,
+    /// The class that the pattern matched.
+    pub class: Id,
+    /// The ids of the nodes that it added.
+    pub nodes: Range<usize>,
+}
+
+pub struct Saturated {
+    pub graph: Graph,
+    /// For each edge, the input's states from its start to its end.
+    pub paths: Vec<SmallVec<[Id; 4]>>,
+    /// For each site, the input's node.
+    pub sites: Vec<Id>,
+    pub firings: Vec<Firing>,
+    /// No budget ran out.
+    pub complete: bool,
+}
+
+impl Saturated {
+    pub fn new(shape: &Shape, rules: &RuleSet, runtime: &Runtime) -> Self {
+        let mut this = Self::lower(shape, runtime);
+        let limit = MIN_NODES + MAX_GROWTH * this.graph.nodes().len();
+        let mut has = Needs {
+            actions: actions_of(this.graph.nodes()),
+            values: shape.values.iter().copied().collect(),
+            sites: shape.sites.iter().map(|site| site.facts).collect(),
+        };
+        // A rule that has seen the graph as it is need not look again.
+        let mut seen = vec![usize::MAX; rules.rules.len()];
+        for _ in 0..MAX_ROUNDS {
+            let fired = this.firings.len();
+            for ((id, rule), seen) in rules.rules.iter().zip(&mut seen) {
+                if !rule.needs.are_met(&has)
+                    || std::mem::replace(seen, this.firings.len()) == this.firings.len()
+                {
+                    continue;
+                }
+                let mut matches = rule.rewrite.search_with_limit(&this.graph, limit);
+                matches.sort_unstable_by_key(|found| found.eclass);
+                for (class, subst) in
+                    matches.iter().flat_map(|it| it.substs.iter().map(|subst| (it.eclass, subst)))
+                {
+                    let first = this.graph.nodes().len();
+                    let joined = rule.rewrite.applier.apply_one(
+                        &mut this.graph,
+                        class,
+                        subst,
+                        None,
+                        rule.rewrite.name,
+                    );
+                    let nodes = first..this.graph.nodes().len();
+                    if !joined.is_empty() {
+                        has.actions |= actions_of(&this.graph.nodes()[nodes.clone()]);
+                        this.firings.push(Firing { rule: *id, improves: rule.improves, class, nodes });
+                    }
+                }
+                if !this.graph.clean {
+                    this.graph.rebuild();
+                }
+                if this.graph.nodes().len() > limit {
+                    return this;
+                }
+            }
+            if this.firings.len() == fired {
+                this.complete = true;
+                break;
+            }
+        }
+        this
+    }
+
+    fn lower(shape: &Shape, runtime: &Runtime) -> Self {
+        let mut into: Vec<SmallVec<[usize; 2]>> = vec![SmallVec::new(); shape.sites.len() + 1];
+        for (index, edge) in shape.edges.iter().enumerate() {
+            into[edge.to.map_or(shape.sites.len(), |site| site as usize)].push(index);
+        }
+        let net =
+            |edge: usize| shape.ops_of(&shape.edges[edge]).iter().map(|(op, _)| op.action.net(runtime)).sum();
+        let nets = Action::all(runtime).map(|(action, _)| (action, action.net(runtime)));
+        let mut graph = Graph::new(Knowledge {
+            values: shape.values.clone(),
+            sites: shape.sites.iter().zip(&into).map(|(&site, edges)| (site, net(edges[0]))).collect(),
+            nets: nets.filter(|&(_, net)| shape.is_thread && net != 0).collect(),
+            unbalanced: false,
+        });
+        graph.add(Node::new(Kind::Value(0), []));
+        let paths = vec![SmallVec::new(); shape.edges.len()];
+        let mut this = Self { graph, paths, sites: Vec::new(), firings: Vec::new(), complete: false };
+
+        for (site, edges) in (0..).zip(&into) {
+            let ends: SmallVec<[Id; 2]> =
+                edges.iter().map(|&edge| this.add_edge(shape, edge, runtime)).collect();
+            if (site as usize) < shape.sites.len() {
+                let name = this.graph.add(Node::new(Kind::Site(site), []));
+                let kind = if ends.len() == 1 { Kind::Step } else { Kind::Join };
+                let node = this.graph.add(Node::new(kind, std::iter::once(name).chain(ends)));
+                if let Some(promised) = this.graph.lookup(Node::new(Kind::After(site), [])) {
+                    this.graph.union(node, promised);
+                }
+                this.sites.push(node);
+            }
+        }
+        // These terms claim nothing. They let a release rise past every site in the same round.
+        let release = Operation::new(Action::RELEASE, []);
+        for (index, site) in shape.sites.iter().enumerate().filter(|(_, site)| site.slack > site.spare) {
+            (0..site.slack).fold(this.sites[index], |state, _| this.add_operation(&release, state, runtime));
+        }
+        this.graph.rebuild();
+        this
+    }
+
+    fn add_edge(&mut self, shape: &Shape, index: usize, runtime: &Runtime) -> Id {
+        let edge = &shape.edges[index];
+        let mut state = match edge.from {
+            Some(site) if (site as usize) < self.sites.len() => self.sites[site as usize],
+            Some(site) => self.graph.add(Node::new(Kind::After(site), [])),
+            None => self.graph.add(Node::new(Kind::Entry(index as u32), [])),
+        };
+        self.paths[index].push(state);
+        for (op, _) in shape.ops_of(edge) {
+            state = self.add_operation(op, state, runtime);
+            self.paths[index].push(state);
+        }
+        state
+    }
+
+    fn add_operation(&mut self, op: &Operation, state: Id, runtime: &Runtime) -> Id {
+        let leaf = |operand: &Operand| match *operand {
+            Operand::Value(index) => self.graph.add(Node::new(Kind::Value(index), [])),
+            Operand::Int(number) => self.graph.add(Node::new(Kind::Int(number), [])),
+        };
+        let operands = op.operands[..op.action.arity(runtime)].iter().map(leaf);
+        let node = Node::new(Kind::Do(op.action), operands.chain([state]));
+        self.graph.add(node)
+    }
+}
+
+fn actions_of(nodes: &[Node]) -> u64 {
+    nodes.iter().fold(0, |set, node| if let Kind::Do(action) = node.kind { set | action.bit() } else { set })
+}
