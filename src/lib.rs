@@ -8,6 +8,16 @@ pub mod llvm;
 pub mod runtime;
 pub mod text;
 
+mod analysis;
+mod edit;
+mod egraph;
+mod optimizer;
+mod report;
+mod rewrite;
 mod source;
 
+pub use egraph::guards::Guard;
+pub use egraph::rule::{Phase, Rule};
+pub use optimizer::{Builder, DEFAULT_RULES, Error, Optimizer, Passes, UnknownPass};
+pub use report::{FunctionReport, Refusal, Report, Tally};
 pub use source::{ParseError, Spelling};

@@ -1,3 +1,55 @@
 //! The `arcsat` command.
 
-fn main() {}
+mod files;
+mod opt;
+mod program;
+mod run;
+mod settings;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// An e-graph optimizer for reference counting.
+///
+/// Exits with 0 on success, 1 if a check fails, and 2 for bad input or usage.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Optimize a module
+    Opt(opt::Args),
+    /// Interpret a program on a counted heap, and report faults, leaks and operations
+    Run(run::Args),
+}
+
+/// Why a command did not succeed.
+enum Failure {
+    /// Bad input, or a file that could not be read or written.
+    Input(String),
+    /// A check failed.
+    Check(String),
+}
+
+type Result<T> = std::result::Result<T, Failure>;
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Opt(args) => opt::run(&args),
+        Command::Run(args) => run::run(&args),
+    };
+    let (message, code) = match result {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Check(message)) => (message, 1),
+        Err(Failure::Input(message)) => (message, 2),
+    };
+    // With the error stream gone too, the exit code is all that is left.
+    let _ = writeln!(std::io::stderr(), "{message}");
+    ExitCode::from(code)
+}

@@ -1,0 +1,100 @@
+//! The driver: runs the passes over a module, and has each result checked.
+
+mod builder;
+mod passes;
+mod run;
+
+use std::sync::Arc;
+
+pub use builder::{Builder, DEFAULT_RULES};
+pub use passes::{Passes, UnknownPass};
+
+use crate::egraph::guards::Guard;
+use crate::egraph::rule::Rule;
+use crate::ir::{self, Module, VerifyError};
+use crate::rewrite::Rules;
+use crate::runtime::Runtime;
+use crate::{ParseError, Report, Spelling};
+
+/// Why an optimizer could not be built or run.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A rule file is malformed.
+    #[error("{file}:{error}")]
+    Rules {
+        /// The name that the file was given.
+        file: String,
+        /// Where and why.
+        error: ParseError,
+    },
+    /// A guard of the host's could not be added.
+    #[error("cannot add the guard `{0}`: its name is taken, or there are more than 16")]
+    Guard(String),
+    /// The module is malformed. It was not changed.
+    #[error(transparent)]
+    Module(#[from] VerifyError),
+}
+
+#[derive(Clone, Copy)]
+struct Options {
+    passes: Passes,
+    check: bool,
+    fuel: Option<u64>,
+    chaos: Option<u64>,
+}
+
+/// A runtime, rules and options, ready to optimize any number of modules.
+///
+/// Make one and share it between threads: it remembers the e-graphs that it has saturated. The functions of
+/// a module run in parallel, in [rayon]'s current pool.
+pub struct Optimizer {
+    runtime: Runtime,
+    options: Options,
+    all: Vec<Arc<Rule>>,
+    guards: Vec<Guard>,
+    rules: Rules,
+}
+
+impl Optimizer {
+    /// An optimizer with the built-in rules, all passes and the checker.
+    pub fn new(runtime: Runtime) -> Self {
+        Self::builder(runtime).build().expect("the built-in rules load for any runtime")
+    }
+
+    /// Starts from the same settings as [`new`](Self::new).
+    pub fn builder(runtime: Runtime) -> Builder {
+        Builder::new(runtime)
+    }
+
+    /// Its runtime.
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// Its passes.
+    pub fn passes(&self) -> Passes {
+        self.options.passes
+    }
+
+    /// Its rules, by name.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.all.iter().map(|rule| &**rule)
+    }
+
+    /// The guards that its rules can name.
+    pub fn guards(&self) -> &[Guard] {
+        &self.guards
+    }
+
+    /// Optimizes a module in place.
+    pub fn run(&self, module: &mut Module) -> Result<Report, Error> {
+        self.run_spelled(module, None)
+    }
+
+    /// Like [`run`](Self::run), with messages in the host's own spelling if one is given.
+    pub fn run_spelled(&self, module: &mut Module, spelling: Option<&dyn Spelling>) -> Result<Report, Error> {
+        ir::verify(module, &self.runtime)?;
+        Ok(run::run(self, module, spelling))
+    }
+}
