@@ -25,6 +25,8 @@ pub struct Firing {
     pub rule: RuleId,
     /// The rule can remove or replace an operation.
     pub improves: bool,
+    #[expect(dead_code, reason = "no observer reads it yet")]
+    pub round: u32,
     /// The class that the pattern matched.
     pub class: Id,
     /// The ids of the nodes that it added.
@@ -53,7 +55,7 @@ impl Saturated {
         };
         // A rule that has seen the graph as it is need not look again.
         let mut seen = vec![usize::MAX; rules.rules.len()];
-        for _ in 0..MAX_ROUNDS {
+        for round in 1..=MAX_ROUNDS {
             let fired = this.firings.len();
             for ((id, rule), seen) in rules.rules.iter().zip(&mut seen) {
                 if !rule.needs.are_met(&has)
@@ -77,7 +79,7 @@ impl Saturated {
                     let nodes = first..this.graph.nodes().len();
                     if !joined.is_empty() {
                         has.actions |= actions_of(&this.graph.nodes()[nodes.clone()]);
-                        this.firings.push(Firing { rule: *id, improves: rule.improves, class, nodes });
+                        this.firings.push(Firing { rule: *id, improves: rule.improves, round, class, nodes });
                     }
                 }
                 if !this.graph.clean {

@@ -13,6 +13,7 @@ use crate::egraph::guards::Guard;
 use crate::egraph::rule::Rule;
 use crate::ir::{self, Module, VerifyError};
 use crate::rewrite::Rules;
+use crate::rewrite::observe::Observer;
 use crate::runtime::Runtime;
 use crate::{ParseError, Report, Spelling};
 
@@ -94,7 +95,16 @@ impl Optimizer {
 
     /// Like [`run`](Self::run), with messages in the host's own spelling if one is given.
     pub fn run_spelled(&self, module: &mut Module, spelling: Option<&dyn Spelling>) -> Result<Report, Error> {
+        self.run_observed(module, spelling, None)
+    }
+
+    pub(crate) fn run_observed(
+        &self,
+        module: &mut Module,
+        spelling: Option<&dyn Spelling>,
+        observer: Option<&dyn Observer>,
+    ) -> Result<Report, Error> {
         ir::verify(module, &self.runtime)?;
-        Ok(run::run(self, module, spelling))
+        Ok(run::run(self, module, spelling, observer))
     }
 }

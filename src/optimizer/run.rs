@@ -11,16 +11,22 @@ use crate::analysis::Context;
 use crate::analysis::summary::{CallGraph, summarize};
 use crate::ir::{FuncId, Function, Module};
 use crate::report::{FunctionReport, Report, count_operations};
+use crate::rewrite::observe::Observer;
 use crate::rewrite::{self, Env};
 
-pub fn run(optimizer: &Optimizer, module: &mut Module, _spelling: Option<&dyn Spelling>) -> Report {
+pub fn run(
+    optimizer: &Optimizer,
+    module: &mut Module,
+    _spelling: Option<&dyn Spelling>,
+    observer: Option<&dyn Observer>,
+) -> Report {
     let Optimizer { runtime, options, rules, .. } = optimizer;
     let mut report =
         Report { before: count_operations(module.functions.values(), runtime), ..Report::default() };
     let mut context = Context::new(module, runtime);
     summarize(module, &CallGraph::new(module), &mut context);
     let fuel = options.fuel.map(AtomicU64::new);
-    let env = Env { context: &context, rules, fuel: fuel.as_ref(), chaos: options.chaos };
+    let env = Env { context: &context, rules, fuel: fuel.as_ref(), chaos: options.chaos, observer };
     let outcomes = each_function(module, env, |id, function| rewrite::rewrite(id, function, env));
 
     let mut uses = vec![0; optimizer.all.len()];

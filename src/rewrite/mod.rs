@@ -4,15 +4,17 @@
 //! Every change comes from a menu, so with no rules nothing changes.
 
 mod elaborate;
+pub mod observe;
 mod place;
-mod problem;
-mod solve;
-mod thread;
+pub mod problem;
+pub mod solve;
+pub mod thread;
 mod window;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use observe::{Observer, Step};
 use problem::Problem;
 use solve::Solver;
 
@@ -70,6 +72,7 @@ pub struct Env<'a> {
     pub fuel: Option<&'a AtomicU64>,
     /// A seed for random extraction.
     pub chaos: Option<u64>,
+    pub observer: Option<&'a dyn Observer>,
 }
 
 impl Env<'_> {
@@ -104,6 +107,7 @@ struct Changes {
 
 /// The state of one function's rewriting.
 struct Session<'env> {
+    id: FuncId,
     env: Env<'env>,
     outcome: Outcome,
     /// Placement has removed nothing yet. Once it has, pointers rest on facts that no longer show, so no
@@ -131,7 +135,8 @@ pub fn rewrite(id: FuncId, function: &mut Function, env: Env) -> Outcome {
     }
     let callee = &env.context.callees[id];
     let mut session = Session {
-        env,
+        id,
+        env: Env { observer: env.observer.filter(|observer| observer.watches(id)), ..env },
         outcome: Outcome::default(),
         fresh: true,
         may_release: callee.contract.effects.contains(Effects::RELEASES),
@@ -160,6 +165,7 @@ pub fn rewrite(id: FuncId, function: &mut Function, env: Env) -> Outcome {
                 phase = Phase::ALL.get(current as usize + 1).copied();
             }
         }
+        session.observe(&facts, || Step::Apply(&changes.edits));
         session.outcome.changed |= !changes.edits.is_empty();
         session.outcome.rules.append(&mut changes.rules);
         edit::apply(function, changes.edits);
@@ -172,6 +178,7 @@ impl Session<'_> {
     /// Runs a phase once. Returns whether `facts` are then stale, and whether the phase should run again.
     fn run(&mut self, phase: Phase, facts: &Facts, changes: &mut Changes) -> (bool, bool) {
         let rules = self.env.rules;
+        self.observe(facts, || Step::Phase(phase));
         match phase {
             Phase::Tidy => {
                 let progress = window::run(self, facts, &rules.tidy, changes);
@@ -191,23 +198,46 @@ impl Session<'_> {
         }
     }
 
-    /// Extracts the best program from a menu, and adds its edits to `changes`.
-    fn solve(&mut self, facts: &Facts, problem: &Problem, menu: &Menu, changes: &mut Changes) {
-        self.outcome.inexact |= !menu.complete;
-        if menu.trivial {
-            return;
-        }
-        self.solver.solve(facts, problem, menu);
-        let plan = &self.solver.plan;
-        self.outcome.inexact |= !plan.exact;
-        if !plan.gain.is_finite() || elaborate::elaborate(facts, problem, menu, plan, changes) {
-            changes.gain += plan.gain;
+    fn observe<'a>(&self, facts: &Facts, step: impl FnOnce() -> Step<'a>) {
+        if let Some(observer) = self.env.observer {
+            observer.step(self.id, facts, step());
         }
     }
 
+    /// Extracts the best program from a menu, and adds its edits to `changes`. Without a menu there is nothing
+    /// to do, but for an observer.
+    fn solve(
+        &mut self,
+        facts: &Facts,
+        problem: &Problem,
+        rules: &RuleSet,
+        menu: Option<&Menu>,
+        changes: &mut Changes,
+    ) {
+        self.outcome.inexact |= menu.is_some_and(|menu| !menu.complete);
+        let first = changes.edits.len();
+        let plan = menu.filter(|menu| !menu.trivial).map(|menu| {
+            self.solver.solve(facts, problem, menu);
+            let plan = &self.solver.plan;
+            self.outcome.inexact |= !plan.exact;
+            if !plan.gain.is_finite() || elaborate::elaborate(facts, problem, menu, plan, changes) {
+                changes.gain += plan.gain;
+            }
+        });
+        let plan = plan.map(|()| &self.solver.plan);
+        self.observe(facts, || Step::Problem { problem, rules, menu, plan, edits: &changes.edits[first..] });
+    }
+
     /// Adopts one change, if there is fuel for it.
-    fn commit(&mut self, mut found: Changes, changes: &mut Changes) -> bool {
+    fn commit(
+        &mut self,
+        facts: &Facts,
+        mut found: Changes,
+        through_phis: bool,
+        changes: &mut Changes,
+    ) -> bool {
         let adopted = !found.edits.is_empty() && self.env.take_fuel();
+        self.observe(facts, || Step::Adopted(adopted.then_some(through_phis)));
         if adopted {
             changes.edits.append(&mut found.edits);
             changes.rules.append(&mut found.rules);

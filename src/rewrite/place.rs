@@ -4,6 +4,7 @@
 //! improve is skipped. Threads are independent, except those that a borrowing phi ties together: they are
 //! solved with the reference moved through the phi and without, and the better result is kept.
 
+use super::observe::Step;
 use super::problem::{Place, Problem, Spot};
 use super::thread::{Edge, Lowered, Offer};
 use super::{Changes, Session};
@@ -44,14 +45,12 @@ pub fn place(session: &mut Session, facts: &Facts, changes: &mut Changes) -> boo
     let first_edit = changes.edits.len();
     for web in webs(facts, &counts).chunk_by(|a, b| a.0 == b.0) {
         let threads = web.iter().map(|&(_, thread)| thread as usize);
-        let mut best = placer.solve(threads.clone(), false);
-        if threads.clone().any(|thread| counts.roots[thread].borrows) {
-            let moved = placer.solve(threads, true);
-            if moved.gain > best.gain {
-                best = moved;
-            }
-        }
-        placer.session.commit(best, changes);
+        let plain = placer.solve(threads.clone(), false);
+        let borrows = threads.clone().any(|thread| counts.roots[thread].borrows);
+        match borrows.then(|| placer.solve(threads, true)).filter(|moved| moved.gain > plain.gain) {
+            Some(moved) => placer.session.commit(facts, moved, true, changes),
+            None => placer.session.commit(facts, plain, false, changes),
+        };
     }
     let truncated = placer.truncated;
     session.truncated = truncated;
@@ -139,6 +138,8 @@ impl Placer<'_, '_> {
                 thread,
                 Offer { through_phis, landings: self.session.fresh },
             );
+            let step = || Step::Thread { counts: self.counts, thread, lowered: &lowered, through_phis };
+            self.session.observe(self.facts, step);
             self.pieces(&lowered, self.counts.graph.threads[thread].root, &mut changes);
             if changes.edits.len() > first_edit {
                 self.pin_owners(thread, &mut changes);
@@ -194,8 +195,9 @@ impl Placer<'_, '_> {
             if actions != 0 && piece_sites.clone().any(|site| lowered.sites[site as usize].meets_null) {
                 actions = Action::RETAIN.bit() | Action::RELEASE.bit();
             }
-            let promising = rules.may_improve(&Needs { actions, values: host, sites: SiteFacts::all() });
-            if !promising && members().all(|member| member.real) {
+            let promising = rules.may_improve(&Needs { actions, values: host, sites: SiteFacts::all() })
+                || members().any(|member| !member.real);
+            if !promising && self.session.env.observer.is_none() {
                 continue;
             }
 
@@ -207,7 +209,7 @@ impl Placer<'_, '_> {
             for (number, index) in (0..).zip(piece_sites) {
                 let (Site { spare, slack, facts }, span) =
                     (lowered.sites[index as usize].site, &lowered.sites[index as usize].span);
-                self.truncated |= slack.min(retains) > MAX_DEPTH;
+                self.truncated |= promising && slack.min(retains) > MAX_DEPTH;
                 let depth = retains.min(MAX_DEPTH);
                 problem.shape.sites.push(Site { spare: spare.min(depth), slack: slack.min(depth), facts });
                 problem.spans.push(span.clone());
@@ -226,6 +228,7 @@ impl Placer<'_, '_> {
             }
             self.solve_piece(
                 &mut problem,
+                promising,
                 piece.iter().map(|&(_, item)| &lowered.edges[item as usize]),
                 changes,
             );
@@ -237,19 +240,21 @@ impl Placer<'_, '_> {
     fn solve_piece<'e>(
         &mut self,
         problem: &mut Problem,
+        promising: bool,
         edges: impl Iterator<Item = &'e Edge>,
         changes: &mut Changes,
     ) {
         let env = self.session.env;
-        let menu = env.rules.place.menu(&problem.shape, env.context.runtime);
-        if !menu.trivial {
+        let menu = promising.then(|| env.rules.place.menu(&problem.shape, env.context.runtime));
+        let menu = menu.as_deref();
+        if menu.is_some_and(|menu| !menu.trivial) || env.observer.is_some() {
             for (data, edge) in problem.shape.edges.iter().zip(edges) {
-                let choices = data.to.map_or(&[][..], |site| &menu.choices[site as usize]);
+                let choices = data.to.zip(menu).map_or(&[][..], |(site, menu)| &menu.choices[site as usize]);
                 let may_go_below = choices.iter().any(|choice| choice.level < -i32::from(edge.spare));
                 problem.places.push(self.place_of(problem.values[0], edge, may_go_below));
             }
         }
-        self.session.solve(self.facts, problem, &menu, changes);
+        self.session.solve(self.facts, problem, &env.rules.place, menu, changes);
     }
 
     fn place_of(&self, root: Value, edge: &Edge, may_go_below: bool) -> Place {

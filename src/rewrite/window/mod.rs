@@ -184,22 +184,19 @@ impl Windows<'_, '_> {
             values: shape.values.iter().copied().collect(),
             sites: shape.sites.iter().map(|site| site.facts).collect(),
         };
-        if !self.rules.may_improve(&has) {
-            return false;
-        }
-        let menu = self.rules.menu(shape, self.facts.context.runtime);
+        let menu = self.rules.may_improve(&has).then(|| self.rules.menu(shape, self.facts.context.runtime));
         let mut found = Changes::default();
-        self.session.solve(self.facts, &self.problem, &menu, &mut found);
-        if found.edits.is_empty() {
-            return false;
-        }
-        if self.busy.any(covers.clone()) {
+        self.session.solve(self.facts, &self.problem, self.rules, menu.as_deref(), &mut found);
+        if !found.edits.is_empty() && self.busy.any(covers.clone()) {
             self.progress.again = true;
-            return false;
+            found = Changes::default();
         }
-        self.progress.stale |= !covers.is_empty();
-        self.busy.insert_all(covers);
-        self.session.commit(found, self.changes)
+        let changed = self.session.commit(self.facts, found, false, self.changes);
+        if changed {
+            self.progress.stale |= !covers.is_empty();
+            self.busy.insert_all(covers);
+        }
+        changed
     }
 
     /// The positions on all paths from `from` to `to`, which `from` dominates.
