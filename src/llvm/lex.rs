@@ -152,7 +152,7 @@ fn unescape(inner: &[u8]) -> Cow<'_, [u8]> {
 
 /// A name as it must be written after its sigil.
 pub fn quote(name: &str) -> Cow<'_, str> {
-    if name.bytes().all(|byte| is(byte, WORD)) && name.starts_with(|first: char| !first.is_ascii_digit()) {
+    if name.bytes().all(in_word) && name.starts_with(|first: char| !first.is_ascii_digit()) {
         return name.into();
     }
     let escape = |byte: u8| match byte {
@@ -189,8 +189,12 @@ fn is(byte: u8, class: u8) -> bool {
     CLASSES[usize::from(byte)] & class != 0
 }
 
+pub fn in_word(byte: u8) -> bool {
+    is(byte, WORD)
+}
+
 fn word_end(bytes: &[u8], mut at: usize) -> usize {
-    while bytes.get(at).is_some_and(|&byte| is(byte, WORD)) {
+    while bytes.get(at).is_some_and(|&byte| in_word(byte)) {
         at += 1;
     }
     at
@@ -260,7 +264,7 @@ fn lex(bytes: &[u8], mut start: usize) -> Token {
         Some(b':') => token(Kind::Label, 0, start, end + 1),
         _ => token(kind, 0, start, end),
     };
-    if is(first, WORD) || first == b'+' {
+    if in_word(first) || first == b'+' {
         let mut end = word_end(bytes, start + 1);
         if !matches!(first, b'0'..=b'9' | b'-' | b'+') {
             return labelled(Kind::Word, end);

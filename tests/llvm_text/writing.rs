@@ -184,6 +184,19 @@ fn layout_changes_no_token() {
 }
 
 #[test]
+fn words_do_not_run_together() {
+    let text = "declare ptr@objc_retain(ptr)declare void@objc_release(ptr)define void@f(){\
+            %x=call ptr@objc_retain(ptr null)call void@objc_release(ptr%x)ret void}";
+    let mut editor = Editor::new(text);
+    editor.open("f");
+    editor.remove("%x=");
+    let release = editor.inst("release");
+    editor.function().insts[release].precise = false;
+    let output = editor.write(ALL);
+    assert!(output.contains("release(ptr null) nounwind, !clang.imprecise_release !0 ret void}"), "{output}");
+}
+
+#[test]
 fn finishing_twice_is_finishing_once() {
     for case in &CASES {
         let once = run(&(case.0, case.1, case.2, ALL), input(case.1));

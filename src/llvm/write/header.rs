@@ -46,9 +46,8 @@ pub fn edit(writer: &Writer, header: &Header, id: FuncId, output: &mut Output) {
     }
 }
 
-/// A span with the space before it, if there is one and the span is not all that parts two words.
+/// A span with the space before it, if there is one.
 pub fn with_space(text: &str, span: Span) -> Span {
-    let spaced = text[..span.start as usize].ends_with(' ')
-        && !text[span.end as usize..].starts_with(char::is_alphanumeric);
+    let spaced = text[..span.start as usize].ends_with(' ');
     Span::new(span.start - u32::from(spaced), span.end)
 }

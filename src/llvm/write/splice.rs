@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
-use crate::llvm::lex::Span;
+use crate::llvm::lex::{Span, in_word};
 
 /// Replacements that hold wherever their part of the text is copied.
 #[derive(Default)]
@@ -30,6 +30,14 @@ impl Patches {
         }
         sink(span.of(text))
     }
+}
+
+/// Appends `part`, with a space if two words would run together, as in `(...) nounwind` + `ret`.
+fn join(text: &mut String, part: &str) {
+    if text.bytes().next_back().is_some_and(in_word) && part.bytes().next().is_some_and(in_word) {
+        text.push(' ');
+    }
+    text.push_str(part);
 }
 
 /// The text of one function.
@@ -70,7 +78,7 @@ impl<'w> Output<'w> {
         }
         let plain = |text: &mut String, span| {
             let Ok(()) = patches.copy::<Infallible>(source, span, |part| {
-                text.push_str(part);
+                join(text, part);
                 Ok(())
             });
         };
@@ -79,7 +87,7 @@ impl<'w> Output<'w> {
         for (old, new) in edits.drain(..) {
             if at <= old.start && old.end <= span.end {
                 plain(text, Span::new(at, old.start));
-                text.push_str(&replacements[new]);
+                join(text, &replacements[new]);
                 at = old.end;
             }
         }
