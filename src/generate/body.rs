@@ -19,6 +19,8 @@ pub enum Entry {
     Lent(Value),
     /// An owned value.
     Temporary(Value),
+    /// An owned value from a weak slot. In another run it may be null, so its release is never precise.
+    Unsure(Value),
     Pool(Value),
     Weak(Value),
 }
@@ -208,6 +210,7 @@ impl<'a> Body<'a> {
                     self.release(object, precise);
                 }
                 Entry::Temporary(object) => self.drop_temporary(object),
+                Entry::Unsure(object) => self.release(object, false),
                 Entry::Pool(token) => _ = self.b.rc(RcOp::PoolPop, &[token]),
                 Entry::Weak(slot) => _ = self.b.rc(RcOp::DestroyWeak, &[slot]),
                 Entry::CallersSlot(_) | Entry::Lent(_) => {}

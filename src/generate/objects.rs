@@ -111,8 +111,15 @@ impl Body<'_> {
                 old
             }
             11 if let Some(give) = self.world.give.filter(|_| self.may(Power::CallsUnseen)) => {
-                let object = self.held(true);
+                // Under a new name, of which no reference has gone to a phi or select: that would be a round trip.
+                let global = self.b.global(self.dice.pick(&self.world.globals));
+                let object = self.b.load(global, Type::Ptr);
+                self.b.retain(object);
+                if self.dice.one_in(2) {
+                    self.b.call(self.world.stir.id, &[]);
+                }
                 self.b.call(give, &[object]);
+                self.drop_temporary(object);
                 object
             }
             _ => self.retained(),

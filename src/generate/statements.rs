@@ -99,6 +99,11 @@ impl<'a> Body<'a> {
             return;
         }
         let old = self.b.load(address, Type::Ptr);
+        if order == 4 && self.dice.one_in(2) {
+            self.b.store(address, new);
+            self.b.retain(new);
+            return self.release(old, precise);
+        }
         if order >= 3 {
             self.b.retain(new);
         }
@@ -263,7 +268,11 @@ impl<'a> Body<'a> {
         }
         let pooled = self.world.has(RcOp::LoadWeak) && self.dice.one_in(3);
         let object = self.rc_value(if pooled { RcOp::LoadWeak } else { RcOp::LoadWeakRetained }, &[slot]);
-        self.scope.extend((!pooled).then_some(Entry::Temporary(object)));
+        self.scope.extend((!pooled).then_some(if sure {
+            Entry::Temporary(object)
+        } else {
+            Entry::Unsure(object)
+        }));
         if self.dice.one_in(3) {
             self.barrier();
         }
