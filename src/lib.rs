@@ -1,5 +1,6 @@
 //! An e-graph optimizer for reference counting.
 
+pub mod check;
 #[doc(hidden)]
 pub mod generate;
 pub mod interp;

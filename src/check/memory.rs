@@ -1,0 +1,235 @@
+//! What loads are known to read: the contents of private stack slots, and what another load read.
+
+use cranelift_entity::EntityRef;
+use hashbrown::HashMap;
+
+use super::align::{Aligned, Row, is_copy};
+use super::graph::Sweeps;
+use super::summary::{BARRIER, Callee, Summaries};
+use super::table::{Cell, Table, Tables};
+use crate::ir::{Effects, Function, Inst, InstData, Op, RcOp, Type, Value, ValueDef};
+
+/// The widest pointer, in bytes.
+const POINTER: i64 = 8;
+
+/// An address, as a base and a distance from it if that is constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Address {
+    pub base: Value,
+    pub offset: Option<i32>,
+}
+
+impl Address {
+    pub fn of(base: Value) -> Self {
+        Self { base, offset: Some(0) }
+    }
+
+    pub fn plus(self, distance: Option<i32>) -> Self {
+        Self { offset: self.offset.zip(distance).and_then(|(a, b)| a.checked_add(b)), ..self }
+    }
+
+    pub fn is_stack(self, function: &Function) -> bool {
+        function.producer(self.base).is_some_and(|data| data.op == Op::Alloca)
+    }
+
+    /// Whether a write of this type here may change the pointer at `other`.
+    pub fn may_hit(self, written: Type, other: Self, function: &Function) -> bool {
+        if self.base != other.base {
+            let is_global = |at: Self| matches!(function.values[at.base].def, ValueDef::Global(_));
+            let is_given = |at: Self| function.values[at.base].def == ValueDef::Param(function.entry());
+            let apart = |a: Self, b: Self| {
+                a.is_stack(function) && (b.is_stack(function) || is_global(b) || is_given(b))
+                    || is_global(a) && is_global(b)
+            };
+            return !apart(self, other) && !apart(other, self);
+        }
+        let Some((start, target)) = self.offset.zip(other.offset) else { return true };
+        let distance = i64::from(target) - i64::from(start);
+        match written {
+            Type::Ptr => distance == 0,
+            Type::Int(bits) => -POINTER < distance && distance < i64::from(bits.div_ceil(8)),
+            _ => -POINTER < distance,
+        }
+    }
+}
+
+/// How far a stack slot's address gets.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Slot {
+    /// Code that the function does not show may come to know it.
+    pub escapes: bool,
+    /// It is a closure, whose captures only this function writes.
+    pub closure: bool,
+}
+
+impl Slot {
+    pub fn is_private(self) -> bool {
+        self.closure || !self.escapes
+    }
+}
+
+pub fn is_store(op: Op) -> bool {
+    matches!(op, Op::Store | Op::Rc(RcOp::StoreStrong))
+}
+
+/// The slots of the input, by value. `addresses` need only see through copies.
+pub fn slots(aligned: &Aligned, addresses: &[Address]) -> Vec<Slot> {
+    let (function, link) = (aligned.pair.before, aligned.pair.link);
+    let mut slots = vec![Slot::default(); function.values.len()];
+    for (_, data) in function.placed() {
+        for (index, &arg) in data.args.iter().enumerate() {
+            let stays = match data.op {
+                Op::Load { .. } | Op::Nop | Op::Keep | Op::Offset(_) | Op::Compare(_) => true,
+                Op::Call(call) => index < 16 && (call.uncaptured | call.by_value) >> index & 1 == 1,
+                op => index == 0 && (is_store(op) || is_copy(op)),
+            };
+            slots[addresses[arg.index()].base.index()].escapes |= !stays;
+        }
+        if let (Op::Store, &[address, value]) = (data.op, &data.args[..])
+            && let ValueDef::Global(global) = function.values[aligned.plain[0][value.index()]].def
+            && addresses[address.index()].offset == Some(0)
+        {
+            let is_closure = link.runtime.stack_closures.contains(&link.before.globals[global].name);
+            slots[addresses[address.index()].base.index()].closure |= is_closure;
+        }
+    }
+    for arg in function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args) {
+        slots[addresses[arg.index()].base.index()].escapes = true;
+    }
+    slots
+}
+
+impl Cell for Option<Value> {}
+
+/// For each load or store of a private slot, the value that the slot is known to hold just before.
+pub fn contents(aligned: &Aligned, addresses: &[Address], slots: &[Slot]) -> HashMap<Inst, Value> {
+    let (function, cfg) = (aligned.pair.before, &aligned.cfg);
+    let address = |data: &InstData| addresses[data.args[0].index()];
+    let reads = |data: &InstData| match data.op {
+        Op::Load { .. } => data.result.is_some_and(|result| function.values[result].ty == Type::Ptr),
+        op => op == Op::Rc(RcOp::StoreStrong),
+    };
+    let read = function.placed().filter(|(_, data)| reads(data)).map(|(_, data)| address(data));
+    let mut cells: Vec<_> = read
+        .filter(|at| at.offset.is_some() && at.is_stack(function) && slots[at.base.index()].is_private())
+        .collect();
+    let mut known = HashMap::new();
+    if cells.is_empty() {
+        return known;
+    }
+    cells.sort_unstable();
+    cells.dedup();
+    let within =
+        |base: Value| cells.partition_point(|at| at.base < base)..cells.partition_point(|at| at.base <= base);
+
+    let mut tables = Tables::new(cells.len());
+    let unknown = tables.filled(None);
+    let meet = |a: &Option<Value>, b: &Option<Value>| a.filter(|_| a == b);
+    let mut states: Vec<Option<(Table, Table)>> = vec![None; aligned.pair.after.blocks.len()];
+    let (mut sweeps, mut incoming) = (Sweeps::new(cfg.order().len()), Vec::new());
+    while let Some(block) = sweeps.next().map(|rank| cfg.order()[rank]) {
+        let old = states[block.index()].map(|state| state.0);
+        incoming.extend(cfg.preds(block).iter().filter_map(|pred| Some(states[pred.from.index()]?.1)));
+        let merged = tables.merge_all(&mut incoming, 0, &meet).unwrap_or(unknown);
+        let start = old.map_or(merged, |old| tables.merge(old, merged, 0, &meet));
+        if old == Some(start) {
+            continue;
+        }
+        let mut table = start;
+        for inst in aligned.rows(block).iter().filter_map(|row| row.before) {
+            let data = &function.insts[inst];
+            let is_access = reads(data) || is_store(data.op);
+            let cell = if is_access { cells.binary_search(&address(data)).ok() } else { None };
+            match cell.and_then(|cell| *tables.get(table, cell)) {
+                Some(value) => drop(known.insert(inst, value)),
+                None if cell.is_some() => drop(known.remove(&inst)),
+                None => {}
+            }
+            if is_store(data.op) {
+                let (at, value) = (address(data), aligned.plain[0][data.args[1].index()]);
+                let ty = function.values[value].ty;
+                // The parts of a closure do not overlap, whatever their types.
+                let is_exact = at.offset.is_some() && (ty == Type::Ptr || slots[at.base.index()].closure);
+                for hit in
+                    within(at.base).filter(|_| !is_exact).filter(|&hit| at.may_hit(ty, cells[hit], function))
+                {
+                    tables.set(&mut table, hit, None);
+                }
+                if let Some(cell) = cell {
+                    tables.set(&mut table, cell, Some(value).filter(|_| ty == Type::Ptr));
+                }
+            } else if data.effects.contains(Effects::WRITES) || data.op == Op::Alloca {
+                let bases = data.args.iter().chain(&data.result).map(|arg| addresses[arg.index()].base);
+                for hit in bases
+                    .filter(|base| !slots[base.index()].closure || data.op == Op::Alloca)
+                    .flat_map(within)
+                {
+                    tables.set(&mut table, hit, None);
+                }
+            }
+        }
+        tables.freeze();
+        states[block.index()] = Some((start, table));
+        for rank in aligned.pair.after.blocks[block].edges.iter().filter_map(|edge| cfg.rank(edge.to)) {
+            sweeps.revisit(rank);
+        }
+    }
+    known
+}
+
+/// The result's effects at a row, taking every release to free.
+pub fn effects<'a>(aligned: &Aligned<'a>, summaries: Summaries<'a>, row: Row) -> Effects {
+    use RcOp::*;
+    let Some(new) = row.after.map(|inst| &aligned.pair.after.insts[inst]) else { return Effects::empty() };
+    let old = row.before.map_or(new, |inst| &aligned.pair.before.insts[inst]);
+    match new.op {
+        Op::Rc(Release | ClaimRv | RetainBlock | StoreStrong | PoolPop | IsUnique) => Effects::RELEASES,
+        Op::Rc(Fused(index))
+            if aligned.pair.link.runtime.fused[usize::from(index)].expansion.contains(&Release) =>
+        {
+            Effects::RELEASES
+        }
+        Op::Rc(InitWeak | StoreWeak | CopyWeak | MoveWeak | DestroyWeak) => Effects::WRITES,
+        Op::Rc(_) => Effects::empty(),
+        _ => Callee::of(&aligned.pair, summaries, old, new).map_or(old.effects, |callee| callee.effects),
+    }
+}
+
+/// For each pointer that is loaded, a number that two loads share if nothing can write between them.
+pub fn epochs<'a>(
+    aligned: &Aligned<'a>,
+    summaries: Summaries<'a>,
+    is_private: impl Fn(Value) -> bool,
+) -> Vec<u32> {
+    let function = aligned.pair.before;
+    let mut epochs = vec![0; function.values.len()];
+    let mut ends = vec![0; aligned.pair.after.blocks.len()];
+    let mut last = 0;
+    let mut fresh = || {
+        last += 1;
+        last
+    };
+    for &block in aligned.cfg.order() {
+        let mut incoming = aligned.cfg.preds(block).iter().map(|pred| ends[pred.from.index()]);
+        let first = incoming.next().filter(|&first| first != 0 && incoming.all(|other| other == first));
+        let mut epoch = first.unwrap_or_else(&mut fresh);
+        for &row in aligned.rows(block) {
+            let old = row.before.map(|inst| &function.insts[inst]);
+            if effects(aligned, summaries, row).intersects(BARRIER | Effects::WRITES) {
+                let is_local = |data: &InstData| {
+                    data.op == Op::Store && data.effects == Effects::WRITES && is_private(data.args[0])
+                };
+                if !old.is_some_and(is_local) {
+                    epoch = fresh();
+                }
+            } else if let Some(InstData { op: Op::Load { .. }, result: Some(result), args, .. }) = old
+                && function.values[*result].ty == Type::Ptr
+                && !is_private(args[0])
+            {
+                epochs[result.index()] = epoch;
+            }
+        }
+        ends[block.index()] = epoch;
+    }
+    epochs
+}

@@ -1,0 +1,188 @@
+//! Events that change the references to one root.
+
+use super::Prover;
+use crate::check::fault::{FaultKind, Proof};
+use crate::check::state::{Flags, State};
+use crate::check::summary::Habits;
+use crate::check::trace::{Access, Act, Count, Manner, Side};
+use crate::ir::Value;
+use crate::runtime::Passing;
+
+impl Prover<'_, '_> {
+    pub(super) fn count(&mut self, cell: usize, count: Count, side: Side, manner: Manner) -> Proof {
+        let root = self.facts.trace.tracked[cell];
+        let is_object = self.get(cell).has(Flags::NOT_NULL) || self.outlook.get(self.event, cell).is_object;
+        if manner.contains(Manner::NEW_STRICT) && !is_object {
+            return Err(self.flaw(FaultKind::Null, cell));
+        }
+        if self.get(cell).has(Flags::NULL) {
+            return Ok(());
+        }
+        match (count, side) {
+            // The callee has kept its result alive for the handshake, whatever became of its arguments.
+            (Count::Retain, _) if manner.contains(Manner::NEW_HANDSHAKE) => {
+                self.require(cell, FaultKind::Liveness)?;
+            }
+            (_, Side::After | Side::Both) => self.require_all(root, Access::Object)?,
+            (Count::Release, _) if manner.contains(Manner::PRECISE) => self.require_precisely(cell)?,
+            _ => {}
+        }
+
+        let mut state = self.get(cell);
+        let was_overdue = state.has(Flags::OVERDUE);
+        if side.in_input() {
+            state.flags -= Flags::EXCESS;
+            state.flags |= if manner.contains(Manner::OLD_STRICT) { Flags::NOT_NULL } else { Flags::empty() };
+            if count != Count::Retain {
+                self.note_taken(root, &state);
+            }
+            state.gain(if count == Count::Retain { 1 } else { -1 });
+        }
+        if side.in_result() {
+            state.flags -= Flags::LACK | Flags::ENDANGERED;
+        }
+        match count {
+            Count::Retain => self.retain(&mut state, side, manner),
+            Count::Release => self.shift(cell, &mut state, -side.excess())?,
+            Count::Autorelease => self.autorelease(cell, &mut state, side, manner)?,
+        }
+        if count != Count::Release {
+            self.put(cell, state);
+            return Ok(());
+        }
+        if side == Side::Before {
+            let had_come_early = self.get(cell).has_lack();
+            self.put(cell, state);
+            self.input_barrier(had_come_early);
+            return Ok(());
+        }
+        self.release(cell, state, side == Side::Both, was_overdue)
+    }
+
+    /// A precise lifetime ends. Dying sooner is no fault if nothing can tell.
+    pub(super) fn require_precisely(&mut self, cell: usize) -> Proof {
+        let state = self.get(cell);
+        if state.has(Flags::DOOMED | Flags::MISSED) && !self.is_alive(cell, &state, self.event) {
+            return Err(self.flaw(FaultKind::Precision, cell));
+        }
+        Ok(())
+    }
+
+    fn retain(&mut self, state: &mut State, side: Side, manner: Manner) {
+        if side.in_input() && state.has(Flags::OFFERED) {
+            take_offer(state);
+        }
+        self.differ(state, side.excess());
+        if side == Side::Before && state.has(Flags::ENDANGERED) {
+            state.flags |= Flags::DOOMED | Flags::MISSED;
+        } else if manner.contains(Manner::NEW_HANDSHAKE) {
+            // This may be the only reference, so its release may free.
+            state.flags -= Flags::SHAKY;
+            state.flags -= if state.has(Flags::STAYS_POOLED) { Flags::empty() } else { Flags::POOLED };
+        } else if side.in_result() {
+            state.flags -= Flags::SHAKY;
+            state.spare += 1;
+        }
+    }
+
+    /// The result releases a reference. `state` has the new counts.
+    fn release(&mut self, cell: usize, mut state: State, in_input: bool, was_overdue: bool) -> Proof {
+        if state.owned.least < 0 && state.loose + state.owned.least < 0 {
+            state.flags |= Flags::OVERDRAWN;
+        }
+        let frees = state.spare == 0 && !self.is_alive(cell, &state, self.event + 1);
+        let is_early = state.has_lack() || !in_input && !was_overdue;
+        state.spare = (state.spare - 1).max(0);
+        self.put(cell, state);
+        if frees {
+            self.freed(cell, is_early)?;
+        }
+        if in_input {
+            self.input_barrier(false);
+        }
+        Ok(())
+    }
+
+    fn autorelease(&mut self, cell: usize, state: &mut State, side: Side, manner: Manner) -> Proof {
+        let stays = !manner.contains(Manner::NEW_HANDSHAKE);
+        if side == Side::Before {
+            self.differ(state, 1);
+            if state.pooled.most > 0 || !state.has(Flags::STAYS_POOLED) {
+                state.pooled.add(-1);
+                state.flags.set(Flags::OFFERED, manner.contains(Manner::OLD_HANDSHAKE));
+            }
+        } else {
+            self.autoreleases()?;
+            self.shift(cell, state, -side.excess())?;
+            if side == Side::After && state.depth > 0 {
+                return Err(self.flaw(FaultKind::Pool, cell));
+            }
+            state.pooled.add(side.excess());
+            state.flags |= if stays { Flags::POOLED | Flags::STAYS_POOLED } else { Flags::POOLED };
+        }
+        // One reference in a pool keeps an object alive for as long as several do.
+        if state.has(Flags::STAYS_POOLED) && state.depth == 0 {
+            state.pooled.forgive();
+        }
+        Ok(())
+    }
+
+    fn differ(&self, state: &mut State, amount: i32) {
+        state.owned.add(amount);
+        if amount != 0 && !state.has(Flags::DOOMED) {
+            state.cause = self.event as u32 + 1;
+        }
+    }
+
+    /// Changes the difference. The result must not give up a reference that it has kept too long.
+    pub(super) fn shift(&self, cell: usize, state: &mut State, amount: i32) -> Proof {
+        if amount < 0 && state.has(Flags::LATE) && state.has_excess() {
+            return Err(self.flaw(FaultKind::Extension, cell));
+        }
+        self.differ(state, amount);
+        Ok(())
+    }
+
+    /// The input may consume a reference. If it has taken none, that is the caller's.
+    pub(super) fn note_taken(&mut self, root: Value, state: &State) {
+        if state.strict == 0 {
+            self.note(root, |handling| handling.passing |= Passing::MAY_TAKE);
+        }
+    }
+
+    /// Both sides give a reference away, or may.
+    pub(super) fn part_with(&mut self, root: Value, state: &mut State, act: Act) {
+        self.note_taken(root, state);
+        state.flags -= Flags::OFFERED & if act == Act::Escape { Flags::empty() } else { Flags::all() };
+        if act == Act::Take {
+            state.gain(-1);
+            if state.loose + state.owned.least < 0 {
+                state.flags |= Flags::OVERDRAWN;
+            }
+        } else {
+            state.escape();
+        }
+        if let Act::Store { stack, parked, .. } = act {
+            state.plain = (state.plain - i32::from(!stack)).max(0);
+            state.flags |= if stack { Flags::IN_STACK } else { Flags::IN_HEAP };
+            state.flags |= if parked { Flags::PARKED } else { Flags::empty() };
+        }
+    }
+
+    pub(super) fn returned(&mut self, cell: usize, state: &mut State, shift: i32, converted: bool) -> Proof {
+        if converted && state.has(Flags::OFFERED) {
+            take_offer(state);
+            self.summary.habits |= Habits::OFFERED;
+        } else if state.has(Flags::CALLED) && shift == 0 {
+            state.pooled.forgive();
+        }
+        self.shift(cell, state, -shift)
+    }
+}
+
+/// The input's handshake succeeds, so the reference that it offered never reaches the pool.
+fn take_offer(state: &mut State) {
+    state.pooled.least += i32::from(state.pooled.least < 0);
+    state.pooled.most += i32::from(state.pooled.most < 0);
+    state.flags -= Flags::OFFERED;
+}

@@ -1,0 +1,130 @@
+//! Edges, where references change their names and tests tell that a root is null.
+
+use smallvec::SmallVec;
+
+use super::Prover;
+use crate::check::ahead::Ahead;
+use crate::check::anchors::Anchor;
+use crate::check::fault::Proof;
+use crate::check::state::{Difference, Flags, State};
+use crate::ir::{Block, EdgeId, Value, ValueDef};
+
+/// What a phi has in common with its input.
+const SHARED: Flags = Flags::NOT_NULL
+    .union(Flags::POOLED)
+    .union(Flags::STAYS_POOLED)
+    .union(Flags::CALLED)
+    .union(Flags::CROSSED)
+    .union(Flags::SHAKY)
+    .union(Flags::ENDANGERED)
+    .union(Flags::IN_HEAP)
+    .union(Flags::IN_STACK);
+
+impl Prover<'_, '_> {
+    /// `rank` is that of `to`.
+    pub(super) fn cross(&mut self, edge: EdgeId, to: Block, rank: usize) -> Proof {
+        let facts = self.facts;
+        if let Some(absent) = facts.absent(edge) {
+            self.tables.set(&mut self.now.table, absent, State::null(false));
+        }
+        let mut passed: SmallVec<[(Value, usize); 8]> =
+            facts.passed(edge, to).map(|(phi, arg)| (arg, phi)).collect();
+        passed.sort_unstable();
+        let mut phis: SmallVec<[(usize, State); 4]> = SmallVec::new();
+        for run in passed.chunk_by(|a, b| a.0 == b.0) {
+            let root = run[0].0;
+            match facts.trace.cell(root).filter(|&cell| !self.get(cell).has(Flags::NULL)) {
+                Some(cell) => self.hand_over(cell, run, (to, facts.trace.starts[rank]), &mut phis),
+                None => phis.extend(run.iter().map(|&(_, phi)| (phi, self.untracked(root, phi)))),
+            }
+        }
+        for (phi, mut state) in phis {
+            self.close(phi)?;
+            state.settle();
+            self.tables.set(&mut self.now.table, phi, state);
+        }
+        Ok(())
+    }
+
+    /// The state of a phi that gets null, or a root of which nothing is known.
+    fn untracked(&self, root: Value, phi: usize) -> State {
+        match self.facts.trace.cell(root) {
+            Some(cell) => self.get(cell),
+            None if self.facts.anchors.of(root) == Anchor::Inert => State::null(matches!(
+                self.facts.aligned.pair.before.values[root].def,
+                ValueDef::Global(_) | ValueDef::Undef
+            )),
+            None => State { flags: self.fresh(phi).flags | Flags::SHAKY, ..State::default() },
+        }
+    }
+
+    /// Shares out the references under one name among the phis that get it. `start` is their block's first event.
+    fn hand_over(
+        &mut self,
+        cell: usize,
+        run: &[(Value, usize)],
+        (to, start): (Block, usize),
+        phis: &mut SmallVec<[(usize, State); 4]>,
+    ) {
+        let (root, mut source) = (run[0].0, self.get(cell));
+        let lives_on = self.facts.roots.precedes(self.facts.aligned, root, to);
+        let own = if lives_on { *self.outlook.get(start, cell) } else { Ahead::default() };
+        let (first, whole) = (phis.len(), source);
+        for &(_, phi) in run {
+            let ahead = self.outlook.get(start, phi);
+            let mut state = State { cause: whole.cause, depth: whole.depth, ..self.fresh(phi) };
+            state.flags |= whole.flags & SHARED;
+            move_difference(&mut source.owned, &mut state.owned, ahead.debt);
+            let pooled = ahead.pool_debt.clamp(source.pooled.most.min(0), source.pooled.least.max(0));
+            move_difference(&mut source.pooled, &mut state.pooled, pooled);
+
+            let wanted = ahead.plain.max(ahead.debt.saturating_neg());
+            for (from, to) in [(&mut source.plain, &mut state.plain), (&mut source.loose, &mut state.loose)] {
+                *to = wanted.min(*from - own.plain).max(0);
+                *from -= *to;
+            }
+            state.spare = ahead.plain.saturating_add(ahead.debt).clamp(0, source.spare);
+            source.spare -= state.spare;
+            self.note_taken(root, &source);
+            source.escape();
+            phis.push((phi, state));
+        }
+
+        // What is left under a name that ends here goes to the phi that is most like an owner.
+        let heir = phis[first..].iter_mut().max_by_key(|(phi, state)| (state.loose, std::cmp::Reverse(*phi)));
+        if let Some((_, heir)) = heir.filter(|_| !lives_on) {
+            heir.strict = if run.len() == 1 { whole.strict } else { 0 };
+            heir.plain += source.plain;
+            heir.spare += source.spare;
+            heir.pooled.least += source.pooled.least;
+            heir.pooled.most += source.pooled.most;
+            source = State {
+                owned: source.owned,
+                cause: source.cause,
+                flags: source.flags & (Flags::LACK | Flags::EXCESS),
+                ..State::default()
+            };
+            // No later event can release them under the old name, so every phi can lean on them.
+            phis[first..].iter_mut().for_each(|(_, state)| {
+                let leans = whole.has_own() && state.loose == 0 && state.owned == Difference::NONE;
+                state.loose = if run.len() == 1 { whole.loose } else { state.loose + i32::from(leans) };
+            });
+        }
+        for (_, state) in &mut phis[first..] {
+            if state.has_lack() {
+                state.flags |=
+                    whole.flags & (Flags::LACK | Flags::OVERDRAWN | Flags::EXPOSED | Flags::PARKED);
+            }
+            state.flags |= whole.flags & (Flags::EXCESS | Flags::OFFERED);
+            state.flags |= if lives_on { Flags::empty() } else { whole.flags & Flags::EXPOSED };
+        }
+        source.settle();
+        source.flags |= if lives_on { Flags::STIR } else { Flags::empty() };
+        self.tables.set(&mut self.now.table, cell, source);
+    }
+}
+
+fn move_difference(from: &mut Difference, to: &mut Difference, amount: i32) {
+    from.add(amount.saturating_neg());
+    to.add(amount);
+}

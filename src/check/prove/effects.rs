@@ -1,0 +1,190 @@
+//! Events that concern every root: barriers, visible effects and pools.
+
+use super::Prover;
+use crate::check::ahead::Ahead;
+use crate::check::anchors::Anchor;
+use crate::check::fault::{FaultKind, Flaw, Proof};
+use crate::check::state::{Difference, Flags, State, mark};
+use crate::check::summary::{BARRIER, Habits};
+use crate::check::trace::{Happening, Side};
+use crate::ir::{Effects, Op, Ownership, RcOp, Value, ValueDef};
+
+/// The changes that are made to many roots at once. The first two are taken by joins.
+#[derive(Clone, Copy)]
+enum Change {
+    Effect = 2,
+    InputBarrier,
+    CaughtUp,
+    Push,
+    /// Four, by whether it is early and whether an exit can be reached.
+    Barrier,
+}
+
+impl Prover<'_, '_> {
+    /// Changes the roots with one of the marks, given what is ahead of them after this event.
+    fn update(&mut self, name: u8, marks: u16, change: impl FnMut(usize, &mut State, &Ahead)) {
+        let ahead = (&self.outlook.tables, self.outlook.at[self.event + 1]);
+        self.tables.update(&mut self.now.table, (name, marks), ahead, change);
+    }
+
+    pub(super) fn effect(&mut self, effects: Effects, happening: Happening) -> Proof {
+        if happening.contains(Happening::CALL) && self.facts.trace.returns_twice {
+            // The graph lacks the edge from here back to the call that returns again.
+            self.forbid(mark::UNSETTLED, FaultKind::Liveness)?;
+        }
+        if effects.contains(Effects::UNWINDS) && happening.contains(Happening::UNGUARDED) {
+            self.forbid(mark::HELD_BACK, FaultKind::Leak)?;
+        }
+        if effects.contains(Effects::AUTORELEASES) {
+            self.autoreleases()?;
+        }
+        if effects.intersects(BARRIER) {
+            self.barrier(happening.contains(Happening::NEW));
+            self.input_barrier(false);
+        }
+        if effects.intersects(BARRIER | Effects::READS | Effects::WRITES) {
+            self.update(Change::Effect as u8, mark::PENDING, |_, state, _| {
+                state.flags |= if state.has(Flags::DOOMED) { Flags::MISSED } else { Flags::empty() };
+                state.flags |= if state.has(Flags::OVERDUE) { Flags::LATE } else { Flags::empty() };
+            });
+            if happening.contains(Happening::CALL) {
+                self.require_exposed()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A release of the result may run a destructor.
+    pub(super) fn freed(&mut self, cell: usize, is_early: bool) -> Proof {
+        self.summary.effects |= Effects::READS | Effects::WRITES | Effects::RELEASES;
+        self.autoreleases()?;
+        self.barrier(is_early);
+        // An object's own destructor does not tell that it came early.
+        let mut state = self.get(cell);
+        state.flags -= Flags::MISSED | Flags::ENDANGERED;
+        self.tables.set(&mut self.now.table, cell, state);
+        Ok(())
+    }
+
+    /// Any object that the result does not hold may die. `is_early`: it cannot die here in the input.
+    fn barrier(&mut self, is_early: bool) {
+        if !is_early {
+            self.summary.habits |= Habits::OLD_BARRIER;
+        }
+        let (facts, can_leave, cause) = (self.facts, self.can_leave, self.event as u32 + 1);
+        let name = Change::Barrier as u8 + 2 * u8::from(is_early) + u8::from(can_leave);
+        let marks = mark::STIRRED | mark::PENDING | if is_early { 0 } else { mark::ENDANGERED };
+        self.update(name, marks, |cell, state, ahead| {
+            let anchor = facts.anchors.of(facts.trace.tracked[cell]);
+            if !is_early {
+                state.flags -= Flags::ENDANGERED;
+            }
+            if state.has(Flags::STIRRED) && !state.is_held(ahead, anchor, can_leave) {
+                let mut danger = Flags::empty();
+                danger.set(Flags::DOOMED, state.has_lack());
+                danger.set(Flags::ENDANGERED, is_early && !state.has(Flags::SHAKY) && !state.has_lack());
+                if !state.flags.contains(danger) {
+                    state.cause = cause;
+                }
+                danger.set(Flags::SHORT, state.is_short(ahead, can_leave));
+                state.flags |= danger | Flags::SHAKY;
+            }
+            state.flags |=
+                if state.has(Flags::DOOMED) { Flags::MISSED | Flags::CROSSED } else { Flags::CROSSED };
+            state.flags -= Flags::STIRRED;
+            state.spare = 0;
+        });
+    }
+
+    /// Any object that the input does not hold may die. `catches_up`: the result made this release sooner.
+    pub(super) fn input_barrier(&mut self, catches_up: bool) {
+        let facts = self.facts;
+        let before = facts.aligned.pair.before;
+        self.update(Change::InputBarrier as u8, mark::KEPT_LONGER, |cell, state, ahead| {
+            let root = facts.trace.tracked[cell];
+            let is_anchored = match before.values[root].def {
+                ValueDef::Param(block) if block == before.entry() => {
+                    before.params[facts.roots.position(root)].ownership == Ownership::Borrowed
+                }
+                _ => facts.anchors.of(root) == Anchor::Static,
+            };
+            let is_pooled = state.has(Flags::POOLED) && state.pooled.most <= 0 || state.pooled.most < 0;
+            state.flags.set(Flags::OVERDUE, state.held(ahead) == 0 && !is_anchored && !is_pooled);
+            state.flags -= Flags::STIRRED_BEFORE;
+        });
+        if catches_up {
+            self.update(Change::CaughtUp as u8, mark::ENDANGERED, |_, state, _| {
+                state.flags -= Flags::ENDANGERED
+            });
+        }
+    }
+
+    pub(super) fn pool_flaw(&self) -> Flaw {
+        let (block, site) = self.facts.locate(self.event);
+        Flaw::new(FaultKind::Pool, block, site)
+    }
+
+    /// The result may put something in the current pool.
+    pub(super) fn autoreleases(&mut self) -> Proof {
+        if self.now.pool.contains(Flags::OUTER_POOL) {
+            self.summary.effects |= Effects::AUTORELEASES;
+        }
+        if self.now.pool.contains(Flags::DROPPED_POOL) { Err(self.pool_flaw()) } else { Ok(()) }
+    }
+
+    pub(super) fn push(&mut self, side: Side, token: Option<Value>) -> Proof {
+        self.forbid(mark::POOL_EXCESS, FaultKind::Pool)?;
+        self.update(Change::Push as u8, mark::POOL, |_, state, _| {
+            state.depth = state.depth.saturating_add(u8::from(state.pooled != Difference::NONE));
+        });
+        if let Some(cell) = token.and_then(|token| self.facts.trace.cell(token)) {
+            self.tables.set(&mut self.now.table, cell, State { flags: self.now.pool, ..State::default() });
+        }
+        self.now.pool = if side == Side::Both { Flags::KEPT_POOL } else { Flags::DROPPED_POOL };
+        Ok(())
+    }
+
+    pub(super) fn pop(&mut self, side: Side, token: Option<Value>) -> Proof {
+        self.forbid(mark::POOL_EXCESS, FaultKind::Pool)?;
+        let before = self.facts.aligned.pair.before;
+        let pushed = token
+            .filter(|&token| before.producer(token).is_some_and(|data| data.op == Op::Rc(RcOp::PoolPush)));
+        let around = pushed
+            .and_then(|token| self.facts.trace.cell(token))
+            .map(|cell| self.get(cell).flags & Flags::POOLS);
+        if side == Side::Before && (self.now.pool != Flags::DROPPED_POOL || around.is_none()) {
+            return Err(self.pool_flaw());
+        }
+
+        // A reference in the pool keeps its object alive up to here, as a precise release does.
+        let mut waiting = Vec::new();
+        while self.has_any(mark::POOL)
+            && let Some(cell) = self.tables.find(self.now.table, mark::POOL)
+        {
+            let mut state = self.get(cell);
+            if state.depth == 0 && state.pooled.least < 0 && !state.has(Flags::UNUSED) {
+                self.require_precisely(cell)?;
+            }
+            if state.depth > 0 || side == Side::Before && state.has(Flags::POOLED) {
+                let pooled = if state.depth > 0 { state.pooled } else { Difference::NONE };
+                let depth = state.depth.saturating_sub(u8::from(state.depth < u8::MAX));
+                let gone =
+                    if side == Side::Both { Flags::POOLED | Flags::STAYS_POOLED } else { Flags::empty() };
+                waiting.push((cell, State { flags: state.flags - gone, pooled, depth, ..state }));
+            }
+            state.pooled = Difference::NONE;
+            state.flags -= Flags::POOLED | Flags::STAYS_POOLED;
+            self.put(cell, state);
+        }
+        waiting.into_iter().for_each(|(cell, state)| self.put(cell, state));
+
+        let unknown = if self.facts.trace.drops_pool { Flags::POOLS } else { Flags::OUTER_POOL };
+        self.now.pool = around.filter(|around| !around.is_empty()).unwrap_or(unknown);
+        if side == Side::Both {
+            self.summary.effects |= Effects::READS | Effects::WRITES | Effects::RELEASES;
+            self.barrier(false);
+        }
+        self.input_barrier(true);
+        Ok(())
+    }
+}

@@ -1,0 +1,195 @@
+//! Liveness: whatever an instruction depends on must be alive.
+
+use cranelift_entity::EntityRef;
+use hashbrown::HashSet;
+
+use super::Prover;
+use crate::check::anchors::Anchor;
+use crate::check::depend::Lead;
+use crate::check::fault::{FaultKind, Proof};
+use crate::check::state::{Flags, State, mark};
+use crate::check::trace::{Access, Role};
+use crate::ir::Value;
+use crate::runtime::Passing;
+
+/// How many roots one use is traced through for the summary's sake. Past that, every parameter that may be
+/// dead is taken to be needed.
+const SUMMARY_REACH: usize = 256;
+
+impl Prover<'_, '_> {
+    /// Whether the result holds a root, by itself or through an owner, just before an event.
+    pub(super) fn is_held(&self, cell: usize, state: &State, event: usize) -> bool {
+        self.is_kept(cell, state, event, |_| false)
+    }
+
+    /// Whether a root is alive for certain. An owner that met no barrier without a reference still lives.
+    pub(super) fn is_alive(&self, cell: usize, state: &State, event: usize) -> bool {
+        self.is_kept(cell, state, event, |owner| !owner.has(Flags::SHAKY))
+    }
+
+    fn is_kept(&self, cell: usize, state: &State, event: usize, lives: impl Fn(&State) -> bool) -> bool {
+        let holds = |cell: usize, state: &State| {
+            let anchor = if state.has(Flags::SHORT) { Anchor::None } else { self.anchor(cell) };
+            state.is_held(self.outlook.get(event, cell), anchor, self.can_leave)
+        };
+        if holds(cell, state) {
+            return true;
+        }
+        let owners = self.facts.anchors.owners(self.facts.trace.tracked[cell]);
+        let mut owners =
+            owners.filter_map(|owner| self.facts.trace.cell(owner)).map(|cell| (cell, self.get(cell)));
+        owners.any(|(cell, owner)| lives(&owner) || holds(cell, &owner))
+            && !state.has(Flags::SHORT)
+            && !state.is_short(self.outlook.get(event, cell), self.can_leave)
+    }
+
+    /// Proves that a root is alive, leaving its parents aside. Tells whether it needs them.
+    pub(super) fn require(&mut self, cell: usize, kind: FaultKind) -> Proof<bool> {
+        let mut state = self.get(cell);
+        if self.is_held(cell, &state, self.event) {
+            return Ok(false);
+        }
+        if state.flags.intersects(Flags::DOOMED | Flags::ENDANGERED)
+            && !self.is_alive(cell, &state, self.event)
+        {
+            return Err(self.flaw(kind, cell));
+        }
+        if state.has(Flags::PARAM | Flags::SHAKY) {
+            self.note(self.facts.trace.tracked[cell], |handling| handling.passing |= Passing::LENT);
+            state.flags -= Flags::PARAM;
+            self.tables.set(&mut self.now.table, cell, state);
+        }
+        Ok(!state.has_own())
+    }
+
+    /// Proves that a root is alive, and all that it depends on.
+    pub(super) fn require_all(&mut self, root: Value, access: Access) -> Proof {
+        if !self.has_any(mark::AT_RISK) {
+            return Ok(());
+        }
+        let facts = self.facts;
+        self.walk.start(facts, Lead::new(root, access));
+        for steps in 0.. {
+            let (tables, table) = (&self.tables, self.now.table);
+            let is_parked =
+                |root| facts.trace.cell(root).is_none_or(|cell| tables.get(table, cell).has(Flags::PARKED));
+            let Some(lead) = self.walk.next(facts, is_parked) else { break };
+            if facts.trace.cell(lead.root).map_or(Ok(true), |cell| self.require(cell, FaultKind::Liveness))? {
+                self.walk.climb(facts, lead);
+            }
+            if steps == SUMMARY_REACH {
+                let params = facts.aligned.params(facts.aligned.pair.after.entry());
+                for cell in params.iter().filter_map(|&param| facts.trace.cell(param)) {
+                    if !self.get(cell).flags.intersects(Flags::DOOMED | Flags::ENDANGERED) {
+                        self.require(cell, FaultKind::Liveness)?;
+                    }
+                }
+            }
+            if !self.has_any(mark::AT_RISK) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn used(&mut self, root: Value, access: Access) -> Proof {
+        self.require_all(root, access)?;
+        // The input is valid, so what it uses was alive in it too.
+        for root in [root, self.facts.roots.address(root).base] {
+            let Some(cell) = self.facts.trace.cell(root) else { continue };
+            let mut state = self.get(cell);
+            if state.flags.intersects(Flags::EXCESS) {
+                state.flags -= Flags::EXCESS;
+                self.put(cell, state);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn lent(&mut self, root: Value, always: bool, taken: bool) -> Proof {
+        if !self.has_any(mark::AT_RISK)
+            || !always && self.facts.trace.roles[root.index()].contains(Role::COUNTED)
+        {
+            return Ok(());
+        }
+        // If the callee consumed the last reference, the object's life was the callee's to end.
+        let had_one = |cell: usize| {
+            let state = self.get(cell);
+            state.owned.least < 0 && state.strict + state.owned.least >= 0
+        };
+        if taken && self.facts.trace.cell(root).is_some_and(had_one) {
+            return Ok(());
+        }
+        self.require_all(root, Access::Pass)
+    }
+
+    pub(super) fn pinned(&mut self, cell: usize, outlived: bool) -> Proof {
+        let mut state = self.get(cell);
+        // The event before, or the one before other operands, is the call. Without a barrier nothing died.
+        if !state.has(Flags::STIRRED) && !self.is_held(cell, &state, self.event) {
+            return Err(self.flaw(FaultKind::Convention, cell));
+        }
+        if outlived {
+            state.flags -= Flags::LATE;
+            self.tables.set(&mut self.now.table, cell, state);
+        }
+        Ok(())
+    }
+
+    /// A root was stored where any call may find it.
+    pub(super) fn expose(&mut self, root: Value) {
+        let facts = self.facts;
+        self.walk.start(facts, Lead::new(root, Access::Object));
+        while let Some(lead) = self.walk.next(facts, |_| false) {
+            let state = facts.trace.cell(lead.root).map(|cell| (cell, self.get(cell)));
+            if let Some((cell, state)) = state.filter(|(_, state)| !state.has(Flags::NULL)) {
+                self.tables.set(
+                    &mut self.now.table,
+                    cell,
+                    State { flags: state.flags | Flags::EXPOSED, ..state },
+                );
+            }
+            if state.is_none_or(|(cell, state)| !state.has_own() && !self.is_held(cell, &state, self.event)) {
+                self.walk.climb(facts, lead);
+            }
+        }
+    }
+
+    /// A call depends on every exposed root.
+    pub(super) fn require_exposed(&mut self) -> Proof {
+        while self.has_any(mark::EXPOSED)
+            && let Some(cell) = self.tables.find(self.now.table, mark::EXPOSED)
+        {
+            self.require(cell, FaultKind::Liveness)?;
+            let mut state = self.get(cell);
+            state.flags -= Flags::LACK | Flags::ENDANGERED;
+            state.flags -= if state.has(Flags::PARAM) { Flags::SHAKY } else { Flags::empty() };
+            self.put(cell, state);
+        }
+        Ok(())
+    }
+
+    /// Where the result has fewer references to a tested object, it must still have two.
+    pub(super) fn tested(&mut self, root: Value) -> Proof {
+        let (mut work, mut seen) = (vec![root], HashSet::new());
+        while let Some(root) = work.pop() {
+            let mut held = 0;
+            if let Some(cell) = self.facts.trace.cell(root) {
+                let state = self.get(cell);
+                held = state.held(self.outlook.get(self.event, cell)) + state.owned.least;
+                let one_less = State { owned: state.owned.less_one(), ..state };
+                let is_shared =
+                    self.anchor(cell) != Anchor::Static && self.is_held(cell, &one_less, self.event);
+                if state.has_lack() && !is_shared {
+                    return Err(self.flaw(FaultKind::Uniqueness, cell));
+                }
+            }
+            if held < 1 {
+                work.extend(
+                    self.facts.roots.choices(self.facts.aligned, root).filter(|&choice| seen.insert(choice)),
+                );
+            }
+        }
+        Ok(())
+    }
+}
