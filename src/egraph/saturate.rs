@@ -46,7 +46,13 @@ pub struct Saturated {
 
 impl Saturated {
     pub fn new(shape: &Shape, rules: &RuleSet, runtime: &Runtime) -> Self {
+        Self::watched(shape, rules, runtime, |_| {})
+    }
+
+    /// Like [`new`](Self::new). `watch` sees the input's graph, and the graph after each rule that changes it.
+    pub fn watched(shape: &Shape, rules: &RuleSet, runtime: &Runtime, mut watch: impl FnMut(&Self)) -> Self {
         let mut this = Self::lower(shape, runtime);
+        watch(&this);
         let limit = MIN_NODES + MAX_GROWTH * this.graph.nodes().len();
         let mut has = Needs {
             actions: actions_of(this.graph.nodes()),
@@ -84,6 +90,9 @@ impl Saturated {
                 }
                 if !this.graph.clean {
                     this.graph.rebuild();
+                }
+                if this.firings.len() > *seen {
+                    watch(&this);
                 }
                 if this.graph.nodes().len() > limit {
                     return this;

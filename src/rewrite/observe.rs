@@ -15,8 +15,15 @@ use crate::ir::FuncId;
 pub enum Step<'a> {
     /// A run of a phase starts.
     Phase(Phase),
-    /// A thread was lowered, with references moved through phis or without. Its pieces follow.
-    Thread { counts: &'a Counts, thread: usize, lowered: &'a Lowered, through_phis: bool },
+    /// The problems just seen were the pieces of this thread, with references moved through phis or without.
+    /// `parts` is sorted, and pairs each piece's first edge with each of its edges. Higher numbers are sites.
+    Thread {
+        counts: &'a Counts,
+        thread: usize,
+        lowered: &'a Lowered,
+        parts: &'a [(u32, u32)],
+        through_phis: bool,
+    },
     /// A piece of a thread, or a window. It has no menu if no rule could improve it, and no plan if the menu
     /// offers only the input. `edits` is what the plan comes to.
     Problem {

@@ -138,9 +138,10 @@ impl Placer<'_, '_> {
                 thread,
                 Offer { through_phis, landings: self.session.fresh },
             );
-            let step = || Step::Thread { counts: self.counts, thread, lowered: &lowered, through_phis };
-            self.session.observe(self.facts, step);
             self.pieces(&lowered, self.counts.graph.threads[thread].root, &mut changes);
+            let (counts, parts) = (self.counts, &self.session.parts[..]);
+            let step = || Step::Thread { counts, thread, lowered: &lowered, parts, through_phis };
+            self.session.observe(self.facts, step);
             if changes.edits.len() > first_edit {
                 self.pin_owners(thread, &mut changes);
             }
