@@ -167,7 +167,7 @@ impl Scan<'_> {
         if !self.function.values[operand].ty.holds_pointer() {
             return;
         }
-        let base = self.roots.address(self.function, operand).base;
+        let base = self.base(operand);
         if base != self.roots.root(self.function, operand) {
             // An interior pointer has no count of its own, and no callee can protect it.
             let counts = Use::COUNTED | Use::FLOATS | Use::ASSUMED | Use::HAZARD | Use::TESTED;
@@ -190,7 +190,7 @@ impl Scan<'_> {
         let unknown = Use::USED | Use::LENT | Use::MAY_TAKE | Use::MAY_GIVE;
         match inst.op {
             Op::Nop | Op::Alloca | Op::Jump | Op::Unreachable => {}
-            Op::Copy | Op::Offset(_) if inst.result.is_none_or(|it| self.is_plain_pointer(it)) => {}
+            Op::Copy | Op::Offset(_) if inst.result.is_none_or(|it| self.base(it) == self.base(args[0])) => {}
             Op::Rc(op) => self.operation(op, inst),
             Op::Keep => args.iter().for_each(|&arg| self.add(arg, Use::USED, 0)),
             Op::Load { .. } => self.add(args[0], Use::USED | Use::LENT | derives, 0),
@@ -216,8 +216,8 @@ impl Scan<'_> {
         }
     }
 
-    fn is_plain_pointer(&self, value: Value) -> bool {
-        self.function.values[value].ty == crate::ir::Type::Ptr
+    fn base(&self, value: Value) -> Value {
+        self.roots.address(self.function, value).base
     }
 
     fn is_null(&self, value: Value) -> bool {

@@ -15,7 +15,7 @@
 //! Each direction therefore keeps a *sure* count, which takes every hidden transfer to happen, and a
 //! *likely* one. A likely count is believed as far as the other direction agrees with it.
 
-use super::counts::{AtEvent, AtSegment};
+use super::counts::AtSegment;
 use super::thread::{Flow, Meet, PATIENCE, Thread, Threads};
 use super::{Counts, Event, Facts, Use};
 use crate::ir::{Op, Ownership, RcOp, Value, ValueDef};
@@ -37,6 +37,27 @@ impl Meet for Bound {
     }
 }
 
+/// What lies behind on every path.
+#[derive(Clone, Copy, PartialEq)]
+struct Behind {
+    count: Bound,
+    /// An autorelease, and no pop since: so the pool is one more certain owner.
+    pooled: bool,
+}
+
+impl Meet for Behind {
+    fn meet(self, other: Self, widen: bool) -> Self {
+        Self { count: self.count.meet(other.count, widen), pooled: self.pooled && other.pooled }
+    }
+}
+
+impl Behind {
+    fn held(self, ahead: Ahead) -> u16 {
+        let agreed = self.count.likely.min(ahead.count.likely);
+        agreed.max(self.count.sure).max(ahead.count.sure).saturating_add(self.pooled.into())
+    }
+}
+
 impl Bound {
     fn plus(self, delta: i16) -> Self {
         Self {
@@ -47,11 +68,6 @@ impl Bound {
 
     fn doubt(self, doubtful: bool) -> Self {
         Self { sure: self.sure.saturating_sub(doubtful.into()), ..self }
-    }
-
-    /// What is held, given this count behind.
-    fn held(self, ahead: Ahead) -> u16 {
-        self.sure.max(ahead.count.sure).max(self.likely.min(ahead.count.likely))
     }
 }
 
@@ -180,11 +196,12 @@ impl Counts {
     }
 
     /// Solves a thread forward. Returns whether a phi turned out to be brought fewer references.
-    fn look_behind(&mut self, facts: &Facts, thread: usize, states: &mut [Option<Bound>]) -> bool {
+    fn look_behind(&mut self, facts: &Facts, thread: usize, states: &mut [Option<Behind>]) -> bool {
         let graph = std::mem::take(&mut self.graph);
         let owned = u16::from(facts.is_born_owned(graph.threads[thread].root));
-        let start = Bound { sure: owned, likely: owned.max(self.roots[thread].brought) };
-        let mut flow = Behind { facts, graph: &graph, counts: self, lowered: false };
+        let count = Bound { sure: owned, likely: owned.max(self.roots[thread].brought) };
+ let start = Behind { count, pooled: false };
+        let mut flow = Forward { facts, graph: &graph, counts: self, lowered: false };
         graph.solve(&graph.threads[thread], states, start, &mut flow);
         let lowered = flow.lowered;
         self.graph = graph;
@@ -192,42 +209,48 @@ impl Counts {
     }
 }
 
-struct Behind<'a> {
+struct Forward<'a> {
     facts: &'a Facts<'a>,
     graph: &'a Threads,
     counts: &'a mut Counts,
     lowered: bool,
 }
 
-impl Flow<Bound> for Behind<'_> {
-    fn through(&mut self, segment: usize, mut behind: Bound) -> Bound {
-        for at in self.graph.segments[segment].events.clone() {
-            let event = &self.facts.events.all[at];
-            let AtEvent { ahead_before, ahead_after, .. } = self.counts.events[at];
+impl Flow<Behind> for Forward<'_> {
+    fn through(&mut self, index: usize, mut behind: Behind) -> Behind {
+        let (facts, segment) = (self.facts, &self.graph.segments[index]);
+        let mut from = segment.span.start;
+        for at in segment.events.clone() {
+            let event = &facts.events.all[at];
+            behind.pooled = behind.pooled && !facts.marks.pops.any(from..event.pos + 1);
             let before = behind;
-            behind = behind.plus(event.delta).doubt(event.has(Use::MAY_TAKE));
-            if event.has(Use::STORED) && self.facts.stored_slot(event).is_none() {
-                behind.likely = behind.likely.saturating_sub(u16::from(!event.has(Use::INTERIOR)));
+            behind.count = behind.count.plus(event.delta).doubt(event.has(Use::MAY_TAKE));
+            if event.has(Use::STORED) && !event.has(Use::INTERIOR) && facts.stored_slot(event).is_none() {
+                behind.count.likely = behind.count.likely.saturating_sub(1);
             }
+            behind.pooled |= event.has(Use::COUNTED)
+                && matches!(facts.inst(event.pos).rc(), Some(RcOp::Autorelease | RcOp::RetainAutorelease));
             let counts = &mut self.counts.events[at];
-            (counts.taken_before, counts.taken_after) = (before.likely, behind.likely);
-            (counts.held_before, counts.held_after) = (before.held(ahead_before), behind.held(ahead_after));
+            (counts.taken_before, counts.taken_after) = (before.count.likely, behind.count.likely);
+            counts.held_before = before.held(counts.ahead_before);
+            counts.held_after = behind.held(counts.ahead_after);
+            from = event.pos + 1;
         }
-        let AtSegment { ahead_end, taken_end, held_end, .. } = &mut self.counts.segments[segment];
-        (*taken_end, *held_end) = (behind.likely, behind.held(*ahead_end));
+        behind.pooled = behind.pooled && !facts.marks.pops.any(from..segment.span.end);
+        let AtSegment { ahead_end, taken_end, held_end, .. } = &mut self.counts.segments[index];
+        (*taken_end, *held_end) = (behind.count.likely, behind.held(*ahead_end));
         behind
     }
 
-    fn across(&mut self, link: usize, mut behind: Bound) -> Bound {
-        for event in
-            self.facts.events.all[self.graph.links[link].events.clone()].iter().filter(|it| it.feeds_phi())
-        {
+    fn across(&mut self, link: usize, mut behind: Behind) -> Behind {
+        let events = &self.facts.events.all[self.graph.links[link].events.clone()];
+        for event in events.iter().filter(|event| event.feeds_phi()) {
             if let Some(phi) = self.counts.thread_of(event.value).map(|phi| &mut self.counts.roots[phi]) {
-                self.lowered |= behind.likely < phi.brought;
-                phi.brought = phi.brought.min(behind.likely);
-                behind.likely = behind.likely.saturating_sub(phi.carries);
+                self.lowered |= behind.count.likely < phi.brought;
+                phi.brought = phi.brought.min(behind.count.likely);
+                behind.count.likely = behind.count.likely.saturating_sub(phi.carries);
             }
-            behind = behind.doubt(true);
+            behind.count = behind.count.doubt(true);
         }
         behind
     }

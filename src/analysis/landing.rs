@@ -12,18 +12,20 @@
 use smallvec::SmallVec;
 
 use super::{Counts, Facts, Pos, Use};
-use crate::ir::{Op, Value, ValueDef};
+use crate::ir::{EdgeId, Op, Value, ValueDef};
 
 /// The instructions and blocks that one question may look at.
 const MAX_STEPS: usize = 64;
 
-/// Whether `root` may die just before the instruction at `pos`.
-pub fn is_safe(facts: &Facts, counts: Option<&Counts>, root: Value, pos: Pos) -> bool {
+/// Whether `root` may die just before the instruction at `pos`, or on `edge` out of it.
+pub fn is_safe(facts: &Facts, counts: Option<&Counts>, root: Value, pos: Pos, edge: Option<EdgeId>) -> bool {
     let (function, layout) = (facts.function, &facts.layout);
     let barriers = counts.map_or(&facts.marks.barriers, |counts| &counts.barriers);
     let endangers = |value: Value, seen: Pos| {
         let value = facts.roots.address(function, value).base;
+        let is_null = |null: EdgeId| Some(null) == edge || facts.edge_dominates(null, pos);
         value != root && is_used_after(facts, value, pos) && !is_protected(facts, counts, value, seen, pos)
+            && !facts.events.within(value, seen..pos + 1).iter().filter_map(|event| facts.null_edge(event)).any(is_null)
     };
     let mut work: SmallVec<[(crate::ir::Block, Pos); 4]> = smallvec::smallvec![(layout.block_at(pos), pos)];
     let mut steps = 0;

@@ -51,11 +51,12 @@ pub struct Marks {
     pub effects: Vec<Effects>,
     /// The barriers, taking every release to be one.
     pub barriers: Positions,
-    /// Calls, other than plain retains and releases.
+    /// Calls, other than plain retains and releases and those that only touch memory and return.
     pub calls: Positions,
     pub writes: Positions,
     /// Pushes and pops of pools.
     pub pools: Positions,
+    pub pops: Positions,
     pub observers: Positions,
     /// No death may move above these: a count would look different, or a destructor would meet another pool.
     pub fences: Positions,
@@ -74,6 +75,7 @@ impl Marks {
             calls: none.clone(),
             writes: none.clone(),
             pools: none.clone(),
+            pops: none.clone(),
             observers: none.clone(),
             fences: none.clone(),
             glued: none,
@@ -89,12 +91,13 @@ impl Marks {
             marks.returns_twice |= effects.contains(Effects::RETURNS_TWICE);
             let calls = match inst.op {
                 Op::Rc(op) => !idle && !matches!(op, RcOp::Retain | RcOp::Release),
-                Op::Call(_) => true,
+                Op::Call(_) => !(Effects::READS | Effects::WRITES | Effects::FRAME).contains(effects),
                 _ => effects.intersects(BARRIER),
             };
             for (set, member) in [
                 (&mut marks.barriers, effects.intersects(BARRIER)),
                 (&mut marks.calls, calls),
+(&mut marks.pops, inst.op == Op::Rc(RcOp::PoolPop)),
                 (&mut marks.pools, matches!(inst.op, Op::Rc(RcOp::PoolPush | RcOp::PoolPop))),
                 (&mut marks.writes, effects.contains(Effects::WRITES)),
                 (&mut marks.observers, effects.contains(Effects::OBSERVES)),

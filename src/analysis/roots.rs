@@ -39,12 +39,13 @@ impl Identity {
 pub struct Roots {
     values: Vec<Identity>,
     pub slots: Slots,
+    counted_offsets: Vec<Value>,
 }
 
 impl Roots {
     pub fn new(function: &Function, context: &Context, layout: &Layout) -> Self {
         let values = function.values.keys().map(Identity::of).collect();
-        let mut roots = Self { values, slots: Slots::default() };
+        let mut roots = Self { values, slots: Slots::default(), counted_offsets: Vec::new() };
         let mut constants = HashMap::new();
         for (value, data) in function.values.iter().filter(|(_, data)| data.ty == Type::Ptr) {
             if !matches!(data.def, ValueDef::Param(_) | ValueDef::Result(_) | ValueDef::Alias(_)) {
@@ -65,6 +66,10 @@ impl Roots {
                         );
                     }
                 }
+            }
+            // An offset that is counted is an object in its own right.
+            for arg in roots.counted_offsets.drain(..) {
+                found.insert(arg, arg);
             }
             if found.len() == known {
                 break;
@@ -168,6 +173,10 @@ impl Roots {
                 if !loads.is_empty() && context.effects(inst).intersects(disturbs) {
                     loads.clear();
                 }
+                if inst.rc().is_some_and(RcOp::forwards) {
+                    let Identity { root, address } = self.identity(function, inst.args[0]);
+                    self.counted_offsets.extend((root != address.base).then_some(root));
+                }
                 let Some(result) = inst.result.filter(|&it| function.values[it].ty == Type::Ptr) else {
                     continue;
                 };
@@ -176,7 +185,7 @@ impl Roots {
                     Op::Copy => operand(0),
                     Op::Rc(op) if RcOp::forwards(op) => operand(0),
                     Op::Select if operand(1).root == operand(2).root => operand(1),
-                    Op::Offset(bytes) => {
+                    Op::Offset(bytes) if found.get(&result).is_none() => {
                         let Address { base, offset } = operand(0).address;
                         let offset = offset.zip(bytes).and_then(|(a, b)| a.checked_add(b));
                         Identity { root: result, address: Address { base, offset } }

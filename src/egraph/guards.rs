@@ -70,6 +70,7 @@ const BUILT_IN: &[(&str, Test, &str)] = &[
         Site(SiteFacts::MOVABLE),
         "(?i): no handshake, fused operation or setjmp fixes the count at ?i",
     ),
+    ("does-nothing", Site(SiteFacts::DOES_NOTHING), "(?i): ?i makes no call and touches no memory"),
     ("frees-nothing", Site(SiteFacts::FREES_NOTHING), "(?i): no object can die at ?i"),
     ("calls-nothing", Site(SiteFacts::CALLS_NOTHING), "(?i): ?i makes no call and frees nothing"),
     (
@@ -91,7 +92,7 @@ const BUILT_IN: &[(&str, Test, &str)] = &[
     ),
     ("returns", Site(SiteFacts::RETURNS), "(?i): ?i returns the object, by no stated convention"),
     ("pops", Site(SiteFacts::POPS), "(?i): ?i pops a pool"),
-    ("partly-null", Site(SiteFacts::PARTLY_NULL), "(?i): ?i is the object's phi, and one input is null"),
+    ("partly-free", Site(SiteFacts::PARTLY_FREE), "(?i): ?i is the object's phi, and some input is null or was just retained"),
     ("may-land", Site(SiteFacts::MAY_LAND), "(?i): a release at ?i endangers no other pointer"),
     ("null", Value(ValueFacts::NULL), "(?x): ?x is null"),
     ("inert", Value(ValueFacts::INERT), "(?x): counting ?x does nothing"),

@@ -42,8 +42,9 @@ bitflags::bitflags! {
         const PRODUCES = 1 << 8;
         const RETURNS = 1 << 9;
         const POPS = 1 << 10;
-        const PARTLY_NULL = 1 << 11;
+        const PARTLY_FREE = 1 << 11;
         const MAY_LAND = 1 << 12;
+        const DOES_NOTHING = 1 << 13;
     }
 }
 

@@ -301,5 +301,6 @@ impl Placer<'_, '_> {
 pub fn may_land(facts: &Facts, counts: Option<&Counts>, root: Value, spot: Spot) -> bool {
     let at = spot.pos(facts);
     let after_call = matches!(spot, Spot::Split(_)) && !matches!(facts.inst(at).op, Op::Branch | Op::Switch);
-    !after_call && landing::is_safe(facts, counts, root, at)
+    let edge = if let Spot::Split(edge) = spot { Some(edge) } else { None };
+    !after_call && landing::is_safe(facts, counts, root, at, edge)
 }

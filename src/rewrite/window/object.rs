@@ -76,12 +76,12 @@ impl Windows<'_, '_> {
             .find(|it| it.has(Use::COUNTED))
             .is_some_and(|it| it.pos == first.pos);
         let after_call = is_first && facts.follows_call(first);
-        let after_phi = is_first && first.delta < 0 && self.is_partly_null(root, first.pos);
+        let after_phi = is_first && first.delta < 0 && self.is_partly_free(root, first);
 
         let mut known = self.cheap_facts(root, run, actions);
-        let mut possible = !(SiteFacts::POPS | SiteFacts::PRODUCES | SiteFacts::PARTLY_NULL);
+        let mut possible = !(SiteFacts::POPS | SiteFacts::PRODUCES | SiteFacts::PARTLY_FREE);
         possible.set(SiteFacts::PRODUCES, after_call);
-        possible.set(SiteFacts::PARTLY_NULL, after_phi);
+        possible.set(SiteFacts::PARTLY_FREE, after_phi);
         let costly = ValueFacts::ONLY_COUNTED | ValueFacts::NEVER_SPARE | ValueFacts::DISCARDED;
         if !self.may_improve(actions, known | costly, possible) {
             return false;
@@ -107,7 +107,7 @@ impl Windows<'_, '_> {
             let lands = |(edge, input)| {
                 Spot::on(facts, input, edge).is_some_and(|it| may_land(facts, None, input, it))
             };
-            let mut phi = SiteFacts::PARTLY_NULL;
+            let mut phi = SiteFacts::PARTLY_FREE;
             phi.set(SiteFacts::MAY_LAND, self.session.fresh && first.is_release() && edges.all(lands));
             self.site(origin..origin, phi, true);
             let ends = facts.phi_inputs(root).map(|(edge, _)| facts.layout.span(edge.from).end);
@@ -153,22 +153,32 @@ impl Windows<'_, '_> {
                         Op::Return | Op::Select | Op::Opaque | Op::Rc(RcOp::RetainRv | RcOp::ClaimRv)
                     )
             };
-            known.set(ValueFacts::UNRETURNED, !facts.events.of(root).iter().rev().any(may_leave));
+            // An accept of another name may still be one of the same object.
+            let accepted = |event: &Event| {
+                let next = (event.pos + 1..facts.layout.len()).find(|&pos| !matches!(facts.inst(pos).op, Op::Nop | Op::Copy));
+                next.is_some_and(|pos| matches!(facts.inst(pos).rc(), Some(RcOp::RetainRv | RcOp::ClaimRv)))
+            };
+            known.set(ValueFacts::UNRETURNED, !facts.events.of(root).iter().rev().any(may_leave) && !run.iter().any(accepted));
         }
         known
     }
 
-    /// Whether a root is a phi with a null input, on whose other edges the operation at `pos` could go instead.
-    fn is_partly_null(&self, root: Value, pos: Pos) -> bool {
+    /// Whether a root is a phi on whose edges `event` could go instead, and would be free on one of them.
+    fn is_partly_free(&self, root: Value, event: &Event) -> bool {
         let facts = self.facts;
-        let mut inputs = facts.phi_inputs(root);
-        let placeable = |(edge, input)| {
-            facts.is_inert(input) || matches!(Spot::on(facts, input, edge), Some(Spot::Before(_)))
+        let just_retained = |edge: EdgeId, input: Value| {
+            let end = facts.layout.span(edge.from).end;
+            let last = facts.events.within(input, 0..end).iter().rev().take(MAX_MEMBERS).find(|it| it.delta != 0);
+            last.is_some_and(|last| {
+                last.is_retain() && facts.layout.dominates(last.pos, end - 1) && !facts.marks.barriers.any(last.pos..end)
+            })
         };
-        facts.context.accepts_null
-            && inputs.clone().any(|(_, input)| facts.is_inert(input))
-            && facts.layout.same_spine(facts.origin(root), pos)
-            && inputs.all(placeable)
+        let free = |(edge, input)| facts.is_inert(input) || event.is_release() && self.session.fresh && just_retained(edge, input);
+        let placeable = |(edge, input)| facts.is_inert(input) || matches!(Spot::on(facts, input, edge), Some(Spot::Before(_)));
+        facts.phi_inputs(root).any(free)
+            && facts.context.accepts_null
+            && facts.layout.same_spine(facts.origin(root), event.pos)
+            && facts.phi_inputs(root).all(placeable)
     }
 
     fn call_facts(&self, pos: Pos) -> SiteFacts {
@@ -227,7 +237,7 @@ impl Windows<'_, '_> {
             && events.iter().all(|event| event.has(Use::COUNTED | Use::NULL_ON_EDGE))
             && events[index + 1..].iter().all(|event| event.is_release() || event.has(Use::NULL_ON_EDGE))
             && (!facts.layout.on_cycle(at) || facts.layout.same_spine(facts.origin(root), at))
-            && landing::is_safe(facts, None, root, at)
+            && landing::is_safe(facts, None, root, at, None)
     }
 
     /// Whether a barrier certainly comes between the retain at `pos` and each release of its reference.
