@@ -10,6 +10,7 @@ pub mod runtime;
 pub mod text;
 
 mod analysis;
+mod borrow;
 mod edit;
 mod egraph;
 mod optimizer;

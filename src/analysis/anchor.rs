@@ -149,7 +149,7 @@ impl Counts {
     }
 
     /// Whether something else keeps a thread's root alive over all of `range`.
-    pub(super) fn is_anchored(&self, thread: usize, range: &Range<Pos>) -> bool {
+    pub fn is_anchored(&self, thread: usize, range: &Range<Pos>) -> bool {
         let mut anchor = self.roots[thread].anchor;
         for _ in 0..MAX_OWNERS {
             let Some(owner) = anchor.owner().and_then(|owner| self.thread_of(owner)) else { break };

@@ -60,9 +60,19 @@ impl Dependence {
             if next > 0 && !search.spend(events.len()) {
                 break;
             }
+            let mut offered = None;
             for index in events {
                 let event = &facts.events.all[index];
-                let independent = own.is_some_and(|counts| counts.taken_at(facts, value, index) > 0);
+                // What a function offers is alive until its caller has it.
+                let returns = offered.is_some_and(|at| facts.layout.dominates(at, event.pos))
+                    && facts.inst(event.pos).op == Op::Return;
+                offered = matches!(
+                    facts.inst(event.pos).rc(),
+                    Some(RcOp::AutoreleaseRv | RcOp::RetainAutoreleaseRv)
+                )
+                .then_some(event.pos);
+                let independent =
+                    returns || own.is_some_and(|counts| counts.held_at(facts, value, index) > 0);
                 if next > 0 && event.has(Use::USED) && !independent {
                     let throughout = event.has(Use::LENT) || event.has(Use::ASSUMED) && !counted;
                     search.found.needs.push(Need { pos: event.pos, throughout });
@@ -166,16 +176,16 @@ impl Search<'_> {
 }
 
 impl Counts {
-    /// The references that the function has taken to `root` just before one of its events.
-    fn taken_at(&self, facts: &Facts, root: Value, event: usize) -> u16 {
+    /// The references that the function holds to `root` just before one of its events.
+    fn held_at(&self, facts: &Facts, root: Value, event: usize) -> u16 {
         if !facts.events.all[event].on_edge() {
-            return self.events[event].taken_before;
+            return self.events[event].held_before;
         }
         let segments =
             self.thread_of(root).map_or(0..0, |thread| self.graph.threads[thread].segments.clone());
         let end = facts.events.all[event].pos + 1;
         let found =
             self.graph.segments[segments.clone()].binary_search_by_key(&end, |segment| segment.span.end);
-        found.map_or(0, |index| self.segments[segments.start + index].taken_end)
+        found.map_or(0, |index| self.segments[segments.start + index].held_end)
     }
 }

@@ -127,6 +127,16 @@ impl Events {
             starts[root.index()] -= 1;
             all[starts[root.index()] as usize] = event;
         }
+        // What one operand needs throughout, an operand that is the same object cannot give away.
+        for index in 1..all.len() {
+            if all[index].pos == all[index - 1].pos
+                && !all[index].on_edge()
+                && starts.binary_search(&(index as u32)).is_err()
+            {
+                let inherited = all[index - 1].what & Use::LENT;
+                all[index].what |= inherited;
+            }
+        }
         Self { all, starts, counted }
     }
 

@@ -37,24 +37,41 @@ impl Meet for Bound {
     }
 }
 
-/// What lies behind on every path.
+/// What lies behind on every path. The counts can be negative: in `store x, G; retain x` the retain pays
+/// for the store.
 #[derive(Clone, Copy, PartialEq)]
 struct Behind {
-    count: Bound,
+    sure: i16,
+    likely: i16,
     /// An autorelease, and no pop since: so the pool is one more certain owner.
     pooled: bool,
 }
 
 impl Meet for Behind {
     fn meet(self, other: Self, widen: bool) -> Self {
-        Self { count: self.count.meet(other.count, widen), pooled: self.pooled && other.pooled }
+        let meet = |old: i16, new: i16| if widen && new < old { i16::MIN } else { old.min(new) };
+        Self {
+            sure: meet(self.sure, other.sure),
+            likely: meet(self.likely, other.likely),
+            pooled: self.pooled && other.pooled,
+        }
     }
 }
 
 impl Behind {
+    /// `i16::MIN` stands for a debt without bound.
+    fn change(&mut self, sure: i16, likely: i16) {
+        let add = |count: i16, delta| if count == i16::MIN { count } else { count.saturating_add(delta) };
+        (self.sure, self.likely) = (add(self.sure, sure), add(self.likely, likely));
+    }
+
+    fn taken(self) -> u16 {
+        self.likely.max(0).unsigned_abs()
+    }
+
     fn held(self, ahead: Ahead) -> u16 {
-        let agreed = self.count.likely.min(ahead.count.likely);
-        agreed.max(self.count.sure).max(ahead.count.sure).saturating_add(self.pooled.into())
+        let agreed = self.taken().min(ahead.count.likely);
+        agreed.max(self.sure.max(0).unsigned_abs()).max(ahead.count.sure).saturating_add(self.pooled.into())
     }
 }
 
@@ -198,9 +215,9 @@ impl Counts {
     /// Solves a thread forward. Returns whether a phi turned out to be brought fewer references.
     fn look_behind(&mut self, facts: &Facts, thread: usize, states: &mut [Option<Behind>]) -> bool {
         let graph = std::mem::take(&mut self.graph);
-        let owned = u16::from(facts.is_born_owned(graph.threads[thread].root));
-        let count = Bound { sure: owned, likely: owned.max(self.roots[thread].brought) };
- let start = Behind { count, pooled: false };
+        let owned = i16::from(facts.is_born_owned(graph.threads[thread].root));
+        let start =
+            Behind { sure: owned, likely: owned.max(self.roots[thread].brought as i16), pooled: false };
         let mut flow = Forward { facts, graph: &graph, counts: self, lowered: false };
         graph.solve(&graph.threads[thread], states, start, &mut flow);
         let lowered = flow.lowered;
@@ -224,21 +241,20 @@ impl Flow<Behind> for Forward<'_> {
             let event = &facts.events.all[at];
             behind.pooled = behind.pooled && !facts.marks.pops.any(from..event.pos + 1);
             let before = behind;
-            behind.count = behind.count.plus(event.delta).doubt(event.has(Use::MAY_TAKE));
-            if event.has(Use::STORED) && !event.has(Use::INTERIOR) && facts.stored_slot(event).is_none() {
-                behind.count.likely = behind.count.likely.saturating_sub(1);
-            }
+            let (possible, probable) =
+                (event.has(Use::MAY_TAKE) && event.delta == 0, probably_takes(facts, event));
+            behind.change(event.delta - i16::from(possible), event.delta - i16::from(probable));
             behind.pooled |= event.has(Use::COUNTED)
                 && matches!(facts.inst(event.pos).rc(), Some(RcOp::Autorelease | RcOp::RetainAutorelease));
             let counts = &mut self.counts.events[at];
-            (counts.taken_before, counts.taken_after) = (before.count.likely, behind.count.likely);
+            (counts.taken_before, counts.taken_after) = (before.taken(), behind.taken());
             counts.held_before = before.held(counts.ahead_before);
             counts.held_after = behind.held(counts.ahead_after);
             from = event.pos + 1;
         }
         behind.pooled = behind.pooled && !facts.marks.pops.any(from..segment.span.end);
         let AtSegment { ahead_end, taken_end, held_end, .. } = &mut self.counts.segments[index];
-        (*taken_end, *held_end) = (behind.count.likely, behind.held(*ahead_end));
+        (*taken_end, *held_end) = (behind.taken(), behind.held(*ahead_end));
         behind
     }
 
@@ -246,14 +262,30 @@ impl Flow<Behind> for Forward<'_> {
         let events = &self.facts.events.all[self.graph.links[link].events.clone()];
         for event in events.iter().filter(|event| event.feeds_phi()) {
             if let Some(phi) = self.counts.thread_of(event.value).map(|phi| &mut self.counts.roots[phi]) {
-                self.lowered |= behind.count.likely < phi.brought;
-                phi.brought = phi.brought.min(behind.count.likely);
-                behind.count.likely = behind.count.likely.saturating_sub(phi.carries);
+                self.lowered |= behind.taken() < phi.brought;
+                phi.brought = phi.brought.min(behind.taken());
+                behind.change(0, -(phi.carries as i16));
             }
-            behind.count = behind.count.doubt(true);
+            behind.change(-1, 0);
         }
         behind
     }
+}
+
+/// Whether an event is a store outside the stack, or a select whose result is given up without a retain.
+fn probably_takes(facts: &Facts, event: &Event) -> bool {
+    let inst = facts.inst(event.pos);
+    let is_select = |event: &Event| facts.inst(event.pos).op == Op::Select;
+    let counts =
+        |event: &&Event| event.delta != 0 || event.has(Use::STORED | Use::PASSED) || is_select(event);
+    event.has(Use::MAY_TAKE)
+        && match (inst.op, inst.result) {
+            (Op::Store, _) => facts.stored_slot(event).is_none(),
+            (Op::Select, Some(result)) => {
+                facts.events.of(result).iter().find(counts).is_some_and(|it| it.delta <= 0)
+            }
+            _ => false,
+        }
 }
 
 /// Whether the event stores its root where other code can replace it.

@@ -11,11 +11,12 @@
 
 use smallvec::SmallVec;
 
+use super::anchor::Anchor;
 use super::{Counts, Facts, Pos, Use};
 use crate::ir::{EdgeId, Op, Value, ValueDef};
 
 /// The instructions and blocks that one question may look at.
-const MAX_STEPS: usize = 64;
+const MAX_STEPS: usize = 192;
 
 /// Whether `root` may die just before the instruction at `pos`, or on `edge` out of it.
 pub fn is_safe(facts: &Facts, counts: Option<&Counts>, root: Value, pos: Pos, edge: Option<EdgeId>) -> bool {
@@ -24,11 +25,18 @@ pub fn is_safe(facts: &Facts, counts: Option<&Counts>, root: Value, pos: Pos, ed
     let endangers = |value: Value, seen: Pos| {
         let value = facts.roots.address(function, value).base;
         let is_null = |null: EdgeId| Some(null) == edge || facts.edge_dominates(null, pos);
-        value != root && is_used_after(facts, value, pos) && !is_protected(facts, counts, value, seen, pos)
-            && !facts.events.within(value, seen..pos + 1).iter().filter_map(|event| facts.null_edge(event)).any(is_null)
+        value != root
+            && is_used_after(facts, value, pos)
+            && !is_protected(facts, counts, value, pos)
+            && !facts
+                .events
+                .within(value, seen..pos + 1)
+                .iter()
+                .filter_map(|event| facts.null_edge(event))
+                .any(is_null)
     };
     let mut work: SmallVec<[(crate::ir::Block, Pos); 4]> = smallvec::smallvec![(layout.block_at(pos), pos)];
-    let mut steps = 0;
+    let (mut seen, mut steps) = (SmallVec::<[_; 8]>::new(), 0);
     'paths: while let Some((block, end)) = work.pop() {
         let span = layout.span(block);
         for at in (span.start..end).rev() {
@@ -45,7 +53,16 @@ pub fn is_safe(facts: &Facts, counts: Option<&Counts>, root: Value, pos: Pos, ed
         if function.blocks[block].params.iter().any(|&param| endangers(param, span.start)) {
             return false;
         }
-        work.extend(layout.cfg.preds(block).iter().map(|edge| (edge.from, layout.span(edge.from).end)));
+        for edge in layout.cfg.preds(block) {
+            steps += 1;
+            if steps > MAX_STEPS {
+                return false;
+            }
+            if !seen.contains(&edge.from) {
+                seen.push(edge.from);
+                work.push((edge.from, layout.span(edge.from).end));
+            }
+        }
     }
     true
 }
@@ -57,21 +74,46 @@ fn is_used_after(facts: &Facts, value: Value, pos: Pos) -> bool {
     last.is_some_and(|event| event.pos >= pos || comes_round)
 }
 
-/// Whether a value that turned up at `seen` certainly has an owner at `pos`, whatever placement removes.
-fn is_protected(facts: &Facts, counts: Option<&Counts>, value: Value, seen: Pos, pos: Pos) -> bool {
+/// Whether a value certainly has an owner at `pos`, whatever placement removes.
+fn is_protected(facts: &Facts, counts: Option<&Counts>, value: Value, pos: Pos) -> bool {
     if !matches!(facts.function.values[value].def, ValueDef::Param(_) | ValueDef::Result(_))
         || facts.roots.slots.get(value).is_some()
-        || facts.convention(value) == Some(crate::ir::Ownership::Borrowed)
+        || Anchor::of(facts, value) == Anchor::Forever
     {
         return true;
     }
-    if let Some(counts) = counts.filter(|counts| counts.thread_of(value).is_some()) {
-        let events = facts.events.range_within(value, seen..pos);
-        let firm = |it: &super::counts::AtEvent| it.held_after > it.spare_after;
-        return !events.is_empty() && counts.events[events].iter().all(firm);
+    if let Some((counts, thread)) = counts.and_then(|counts| Some((counts, counts.thread_of(value)?))) {
+        return counts.is_firm(facts, thread, pos);
     }
     let gives_up = |event: &super::Event| event.delta < 0 || event.has(Use::STORED | Use::PASSED);
     facts.is_owned_at_once(value)
         && !facts.events.within(value, 0..pos).iter().any(gives_up)
         && facts.events.within(value, pos..Pos::MAX).iter().any(|event| event.delta < 0)
+}
+
+impl Counts {
+    /// Whether a thread holds a reference that is not spare, just before `pos`.
+    fn is_firm(&self, facts: &Facts, thread: usize, pos: Pos) -> bool {
+        let segments = self.graph.threads[thread].segments.clone();
+        let index =
+            segments.start + self.graph.segments[segments.clone()].partition_point(|it| it.span.end <= pos);
+        let Some(segment) =
+            self.graph.segments.get(index).filter(|it| index < segments.end && it.span.start <= pos)
+        else {
+            return false;
+        };
+        let next = segment.events.start
+            + facts.events.all[segment.events.clone()].partition_point(|it| it.pos < pos);
+        let held = if next < segment.events.end {
+            self.events[next].held_before
+        } else {
+            self.segments[index].held_end
+        };
+        let spare = if next > segment.events.start {
+            Some(self.events[next - 1].spare_after)
+        } else {
+            self.spare_in[index]
+        };
+        self.roots[thread].anchor == Anchor::None && spare.is_none_or(|spare| held > spare)
+    }
 }

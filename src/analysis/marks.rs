@@ -97,7 +97,7 @@ impl Marks {
             for (set, member) in [
                 (&mut marks.barriers, effects.intersects(BARRIER)),
                 (&mut marks.calls, calls),
-(&mut marks.pops, inst.op == Op::Rc(RcOp::PoolPop)),
+                (&mut marks.pops, inst.op == Op::Rc(RcOp::PoolPop)),
                 (&mut marks.pools, matches!(inst.op, Op::Rc(RcOp::PoolPush | RcOp::PoolPop))),
                 (&mut marks.writes, effects.contains(Effects::WRITES)),
                 (&mut marks.observers, effects.contains(Effects::OBSERVES)),

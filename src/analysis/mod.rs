@@ -23,6 +23,7 @@ pub mod marks;
 pub mod roots;
 pub mod slots;
 pub mod spare;
+mod spot;
 pub mod summary;
 pub mod thread;
 pub mod weak;
@@ -31,6 +32,7 @@ pub use context::Context;
 pub use counts::Counts;
 pub use events::{Event, Events, Use};
 pub use layout::{Layout, Pos};
+pub use spot::Spot;
 
 use crate::ir::{EdgeId, Function, InstData, Op, Ownership, Value, ValueDef};
 
@@ -75,6 +77,15 @@ impl<'a> Facts<'a> {
     /// Whether counting a root does nothing.
     pub fn is_inert(&self, root: Value) -> bool {
         self.roots.is_inert(self.function, self.context, &self.layout, root)
+    }
+
+    /// Whether nothing in the function suggests that a root may be null.
+    pub fn is_never_null(&self, root: Value) -> bool {
+        let never_tested = |value: Value| {
+            !matches!(self.function.values[value].def, ValueDef::Null | ValueDef::Undef)
+                && !self.events.of(value).iter().any(|event| event.has(Use::NULL_ON_EDGE))
+        };
+        never_tested(root) && self.roots.all_sources(self.function, &self.layout, root, never_tested)
     }
 
     /// The convention of a root that is a parameter of the function.

@@ -47,9 +47,11 @@ impl Counts {
 
     /// The references that stay spare over the barriers in `range`, out of `held`.
     fn spare_of_held(&self, facts: &Facts, thread: usize, held: u16, range: Range<Pos>) -> u16 {
-        // A test of uniqueness may be made through the anchor's own reference.
-        let anchored = held > 0 && self.is_anchored(thread, &range) && !facts.marks.observers.any(range);
-        held.saturating_sub((!anchored).into())
+        // A uniqueness test may reach the object under any name, so two references must stay.
+        if held == 0 || facts.marks.observers.any(range.clone()) {
+            return held.saturating_sub(2);
+        }
+        held - u16::from(!self.is_anchored(thread, &range))
     }
 }
 
@@ -86,8 +88,12 @@ impl Flow<u16> for Spare<'_> {
                 self.retreated = true;
             }
             if self.counts.barriers.has(event.pos) {
-                let held = counts.held_after.saturating_sub(event.has(Use::TESTED).into());
-                spare = self.counts.spare_of_held(self.facts, self.thread, held, event.pos..event.pos + 1);
+                spare = self.counts.spare_of_held(
+                    self.facts,
+                    self.thread,
+                    counts.held_after,
+                    event.pos..event.pos + 1,
+                );
             } else if event.has(Use::FLOATS) {
                 spare = spare.saturating_add_signed(event.delta);
             }

@@ -76,6 +76,9 @@ pub fn summarize(module: &Module, calls: &CallGraph, context: &mut Context) {
             callee.contract.method = false;
             let unknown = callee.contract.params.iter_mut().filter(|it| it.contains(Passing::MAY_TAKE));
             unknown.for_each(|passing| *passing -= DECIDED);
+            // A borrowed parameter may have had no stated convention once, and hidden transfers with it.
+            let borrowed = callee.contract.params.iter_mut().filter(|it| it.contains(Passing::LENT));
+            borrowed.for_each(|passing| *passing = Passing::UNKNOWN);
         }
     }
     while let Some(&(height, _)) = work.first() {
@@ -168,8 +171,8 @@ struct Leaning<'a> {
 }
 
 impl Leaning<'_> {
-    fn over(&mut self, valid: bool, taken: u16, range: std::ops::Range<Pos>) -> bool {
-        let survives = |end: Pos| valid && (taken > 0 || !self.counts.barriers.any(range.start..end));
+    fn over(&mut self, valid: bool, held: u16, range: std::ops::Range<Pos>) -> bool {
+        let survives = |end: Pos| valid && (held > 0 || !self.counts.barriers.any(range.start..end));
         let need = self.dependence.last_in(self.facts, range.clone());
         self.leans |= need.is_some_and(|need| !survives(need.pos + Pos::from(need.throughout)));
         survives(range.end)
@@ -182,8 +185,8 @@ impl Flow<Valid> for Leaning<'_> {
         let mut at = segment.span.start;
         for index in segment.events.clone() {
             let (event, counts) = (&self.facts.events.all[index], &self.counts.events[index]);
-            let before = self.over(valid, counts.taken_before, at..event.pos);
-            valid = self.over(before, counts.taken_after, event.pos..event.pos + 1);
+            let before = self.over(valid, counts.held_before, at..event.pos);
+            valid = self.over(before, counts.held_after, event.pos..event.pos + 1);
             let precise = self.facts.inst(event.pos).precise;
             self.leans |= (event.has(Use::USED | Use::STORED) || precise) && !before
                 || event.has(Use::LENT) && !valid
@@ -191,7 +194,7 @@ impl Flow<Valid> for Leaning<'_> {
                 || event.has(Use::TESTED);
             at = event.pos + 1;
         }
-        Valid(self.over(valid, self.counts.segments[index].taken_end, at..segment.span.end))
+        Valid(self.over(valid, self.counts.segments[index].held_end, at..segment.span.end))
     }
 
     fn across(&mut self, link: usize, valid: Valid) -> Valid {

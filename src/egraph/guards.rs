@@ -92,7 +92,11 @@ const BUILT_IN: &[(&str, Test, &str)] = &[
     ),
     ("returns", Site(SiteFacts::RETURNS), "(?i): ?i returns the object, by no stated convention"),
     ("pops", Site(SiteFacts::POPS), "(?i): ?i pops a pool"),
-    ("partly-free", Site(SiteFacts::PARTLY_FREE), "(?i): ?i is the object's phi, and some input is null or was just retained"),
+    (
+        "partly-free",
+        Site(SiteFacts::PARTLY_FREE),
+        "(?i): ?i is the object's phi, and some input is null or was just retained",
+    ),
     ("may-land", Site(SiteFacts::MAY_LAND), "(?i): a release at ?i endangers no other pointer"),
     ("null", Value(ValueFacts::NULL), "(?x): ?x is null"),
     ("inert", Value(ValueFacts::INERT), "(?x): counting ?x does nothing"),

@@ -63,6 +63,11 @@ pub struct Needs {
 }
 
 impl Needs {
+    /// Some actions, and no facts.
+    pub fn actions(actions: &[Action]) -> Self {
+        Self { actions: actions.iter().fold(0, |set, action| set | action.bit()), ..Self::default() }
+    }
+
     pub fn are_met(&self, by: &Self) -> bool {
         self.actions & !by.actions == 0 && by.values.contains(self.values) && by.sites.contains(self.sites)
     }

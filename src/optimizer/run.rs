@@ -1,57 +1,55 @@
-//! One run over a module.
+//! One run over a module: the passes in their order, and the checker after them.
 
 use std::sync::atomic::AtomicU64;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use rayon::prelude::*;
 
 use super::Optimizer;
-use crate::Spelling;
 use crate::analysis::Context;
 use crate::analysis::summary::{CallGraph, summarize};
-use crate::ir::{FuncId, Function, Module};
-use crate::report::{FunctionReport, Report, count_operations};
+use crate::check::{self, Fault, Program};
+use crate::ir::{self, FuncId, Function, Module};
+use crate::report::{FunctionReport, Refusal, Report, count_operations};
 use crate::rewrite::observe::Observer;
-use crate::rewrite::{self, Env};
+use crate::rewrite::{self, Env, Outcome};
+use crate::text::ArcSpelling;
+use crate::{Spelling, borrow};
+
+/// What has happened to one function so far.
+#[derive(Clone, Default)]
+pub struct Record {
+    pub outcome: Outcome,
+    pub notes: Vec<String>,
+    pub refusal: Option<Refusal>,
+}
+
+pub struct Run<'a> {
+    pub optimizer: &'a Optimizer,
+    pub spelling: Option<&'a dyn Spelling>,
+    pub observer: Option<&'a dyn Observer>,
+    pub fuel: Option<AtomicU64>,
+    pub records: SecondaryMap<FuncId, Record>,
+}
 
 pub fn run(
     optimizer: &Optimizer,
     module: &mut Module,
-    _spelling: Option<&dyn Spelling>,
+    spelling: Option<&dyn Spelling>,
     observer: Option<&dyn Observer>,
 ) -> Report {
-    let Optimizer { runtime, options, rules, .. } = optimizer;
-    let mut report =
-        Report { before: count_operations(module.functions.values(), runtime), ..Report::default() };
-    let mut context = Context::new(module, runtime);
-    summarize(module, &CallGraph::new(module), &mut context);
+    let Optimizer { runtime, options, .. } = optimizer;
+    let before = count_operations(module.functions.values(), runtime);
     let fuel = options.fuel.map(AtomicU64::new);
-    let env = Env { context: &context, rules, fuel: fuel.as_ref(), chaos: options.chaos, observer };
-    let outcomes = each_function(module, env, |id, function| rewrite::rewrite(id, function, env));
-
-    let mut uses = vec![0; optimizer.all.len()];
-    for ((id, function), outcome) in module.functions.iter().zip(outcomes) {
-        outcome.rules.iter().for_each(|&rule| uses[rule as usize] += 1);
-        if outcome.changed || outcome.inexact {
-            let (name, changed, exact) = (function.name.clone(), outcome.changed, !outcome.inexact);
-            report.functions.push(FunctionReport {
-                id,
-                name,
-                changed,
-                exact,
-                notes: Vec::new(),
-                refusal: None,
-            });
-        }
+    let mut run = Run { optimizer, spelling, observer, fuel, records: SecondaryMap::new() };
+    if options.passes.place || options.passes.fuse {
+        run.count(module, options.passes.borrow);
     }
-    let used = optimizer.all.iter().zip(uses).filter(|&(_, uses)| uses > 0);
-    report.rules = used.map(|(rule, uses)| (rule.name.clone(), uses)).collect();
-    report.after = count_operations(module.functions.values(), runtime);
-    report
+    Report { before, after: count_operations(module.functions.values(), runtime), ..run.report(module) }
 }
 
 /// Runs a step on every function: in parallel, unless fuel makes the order matter.
-fn each_function<T: Send>(
+pub fn each_function<T: Send>(
     module: &mut Module,
     env: Env,
     step: impl Fn(FuncId, &mut Function) -> T + Sync,
@@ -61,5 +59,127 @@ fn each_function<T: Send>(
     match env.fuel {
         Some(_) => functions.iter_mut().enumerate().map(step).collect(),
         None => functions.par_iter_mut().enumerate().map(step).collect(),
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn env<'e>(&'e self, context: &'e Context) -> Env<'e> {
+        let Optimizer { rules, options, .. } = self.optimizer;
+        Env { context, rules, fuel: self.fuel.as_ref(), chaos: options.chaos, observer: self.observer }
+    }
+
+    /// What each function may rely on, and who calls whom.
+    pub fn summarize(&self, module: &Module) -> (Context<'a>, CallGraph) {
+        let (mut context, calls) = (Context::new(module, &self.optimizer.runtime), CallGraph::new(module));
+        summarize(module, &calls, &mut context);
+        (context, calls)
+    }
+
+    /// The passes that change counting: `borrow`, `place` and `fuse`.
+    fn count(&mut self, module: &mut Module, borrows: bool) {
+        let copy = || module.functions.values().as_slice().par_iter().cloned().collect::<Vec<_>>().into();
+        let input = self
+            .optimizer
+            .options
+            .check
+            .then(|| Module { globals: module.globals.clone(), functions: copy() });
+        let (mut context, calls) = self.summarize(module);
+        let redone = if borrows { borrow::borrow(module, &calls, self.env(&context)) } else { Vec::new() };
+        if !redone.is_empty() {
+            context = self.summarize(module).0;
+        }
+        let env = self.env(&context);
+        let mut outcomes = each_function(module, env, |id, function| rewrite::rewrite(id, function, env));
+        redone.iter().for_each(|id| outcomes[id.index()].changed = true);
+
+        if let Some(input) = input {
+            let refused = self.refusals(&input, module, &outcomes);
+            let original = |id: FuncId| {
+                module.functions[id].copy_of.filter(|_| !input.functions.is_valid(id)).unwrap_or(id)
+            };
+            let tied = refused.iter().any(|(id, _)| redone.contains(id));
+            let refused: Vec<_> = refused.into_iter().map(|(id, refusal)| (original(id), refusal)).collect();
+            for (id, refusal) in refused {
+                module.functions[id] = input.functions[id].clone();
+                outcomes[id.index()] = Outcome::default();
+                self.records[id].refusal = Some(refusal);
+            }
+            // One side of a new convention cannot be put back alone.
+            if tied {
+                *module = input;
+                return self.count(module, false);
+            }
+        }
+        for (id, outcome) in module.functions.keys().zip(outcomes) {
+            self.records[id].outcome.absorb(outcome);
+        }
+    }
+
+    /// The changed functions that are malformed or not proven safe, and those that were refused before.
+    fn refusals(&self, input: &Module, output: &Module, outcomes: &[Outcome]) -> Vec<(FuncId, Refusal)> {
+        let runtime = &self.optimizer.runtime;
+        let changed: Vec<_> = output.functions.keys().filter(|id| outcomes[id.index()].changed).collect();
+        let refusal = |id: FuncId, reason: String| {
+            let mut rules = outcomes[id.index()].rules.clone();
+            rules.sort_unstable();
+            rules.dedup();
+            (
+                id,
+                Refusal {
+                    reason,
+                    rules: rules.iter().map(|&it| self.optimizer.all[it as usize].name.clone()).collect(),
+                },
+            )
+        };
+        let verify = |&id: &FuncId| match &self.records[id].refusal {
+            Some(earlier) => Some((id, earlier.clone())),
+            None => ir::verify_function(output, &output.functions[id], runtime)
+                .err()
+                .map(|it| refusal(id, it.to_string())),
+        };
+        let mut refused: Vec<_> = changed.par_iter().filter_map(verify).collect();
+        // The checker takes only well-formed functions.
+        let mended = (!refused.is_empty()).then(|| {
+            let mut mended = output.clone();
+            for &(id, _) in &refused {
+                let function = &mut mended.functions[id];
+                let original = &input.functions
+                    [function.copy_of.filter(|_| !input.functions.is_valid(id)).unwrap_or(id)];
+                *function =
+                    Function { name: function.name.clone(), copy_of: function.copy_of, ..original.clone() };
+            }
+            mended
+        });
+        let output = mended.as_ref().unwrap_or(output);
+        let faults = check::check(input, output, runtime, &changed);
+        if !faults.is_empty() {
+            let own = [input, output].map(|module| ArcSpelling::new(module, runtime));
+            let before = Program { module: input, spelling: self.spelling.unwrap_or(&own[0]) };
+            let after = Program { module: output, spelling: self.spelling.unwrap_or(&own[1]) };
+            let is_new = |fault: &&Fault| refused.iter().all(|&(id, _)| id != fault.function);
+            let more: Vec<_> = faults
+                .iter()
+                .filter(is_new)
+                .map(|it| refusal(it.function, it.message(before, after)))
+                .collect();
+            refused.extend(more);
+        }
+        refused
+    }
+
+    fn report(mut self, module: &Module) -> Report {
+        let mut report = Report::default();
+        let mut uses = vec![0; self.optimizer.all.len()];
+        for (id, function) in module.functions.iter() {
+            let Record { outcome, notes, refusal } = std::mem::take(&mut self.records[id]);
+            outcome.rules.iter().for_each(|&rule| uses[rule as usize] += 1);
+            if outcome.changed || outcome.inexact || refusal.is_some() || !notes.is_empty() {
+                let (name, changed, exact) = (function.name.clone(), outcome.changed, !outcome.inexact);
+                report.functions.push(FunctionReport { id, name, changed, exact, notes, refusal });
+            }
+        }
+        let used = self.optimizer.all.iter().zip(uses).filter(|&(_, uses)| uses > 0);
+        report.rules = used.map(|(rule, uses)| (rule.name.clone(), uses)).collect();
+        report
     }
 }

@@ -20,11 +20,12 @@ use solve::Solver;
 
 use crate::analysis::{Context, Facts, Pos};
 use crate::edit::{self, Edit};
+use crate::egraph::language::Action;
 use crate::egraph::menu::Menu;
-use crate::egraph::rule::{Phase, Rule};
+use crate::egraph::rule::{Needs, Phase, Rule};
 use crate::egraph::rule_set::{RuleId, RuleSet};
 use crate::egraph::shape::{FIRST_HOST_BIT, ValueFacts};
-use crate::ir::{Effects, FuncId, Function, Value};
+use crate::ir::{Effects, FuncId, Function, RcOp, Value};
 use crate::runtime::Runtime;
 
 /// How often a phase is repeated while one change makes room for the next.
@@ -61,6 +62,16 @@ impl Rules {
             host_guards,
         }
     }
+
+    /// Whether placement can cancel a retain with a release.
+    pub fn cancel_pairs(&self) -> bool {
+        self.place.may_improve(&Needs::actions(&[Action::RETAIN, Action::RELEASE]))
+    }
+
+    /// Whether tidying can cancel the two halves of the return handshake.
+    pub fn cancel_handshakes(&self) -> bool {
+        self.tidy.may_improve(&Needs::actions(&[Action::Rc(RcOp::AutoreleaseRv), Action::Rc(RcOp::RetainRv)]))
+    }
 }
 
 /// What all functions of a run share.
@@ -93,6 +104,15 @@ pub struct Outcome {
     pub changed: bool,
     /// A budget ran out, so the result may not be the cheapest.
     pub inexact: bool,
+}
+
+impl Outcome {
+    /// Adds what a later stage did.
+    pub fn absorb(&mut self, later: Self) {
+        self.rules.extend(later.rules);
+        self.changed |= later.changed;
+        self.inexact |= later.inexact;
+    }
 }
 
 /// Edits that are not applied yet, with what goes with them.

@@ -14,7 +14,7 @@ use crate::edit::Edit;
 use crate::egraph::language::Action;
 use crate::egraph::rule::Needs;
 use crate::egraph::shape::{self, Operation, Site, SiteFacts, ValueFacts};
-use crate::ir::{Op, RcOp, Value, ValueDef};
+use crate::ir::{Op, RcOp, Value};
 
 /// The most references that a site is offered without, in one round. Each adds a row and a column to tables.
 const MAX_DEPTH: u16 = 8;
@@ -281,10 +281,6 @@ impl Placer<'_, '_> {
     /// on which its root is null.
     fn is_not_null(&self, root: Value, spot: Spot) -> bool {
         let facts = self.facts;
-        let never_tested = |value: Value| {
-            !matches!(facts.function.values[value].def, ValueDef::Null | ValueDef::Undef)
-                && !facts.events.of(value).iter().any(|event| event.has(Use::NULL_ON_EDGE))
-        };
         let at = spot.pos(facts);
         let shows = |event: &Event| match facts.null_edge(event) {
             Some(edge) => facts.edge_dominates(crate::ir::EdgeId { index: 1 - edge.index, ..edge }, at),
@@ -292,8 +288,7 @@ impl Placer<'_, '_> {
         };
         facts.context.accepts_null
             || facts.events.within(root, 0..at + 1).iter().rev().take(32).any(shows)
-            || never_tested(root)
-                && facts.roots.all_sources(facts.function, &facts.layout, root, never_tested)
+            || facts.is_never_null(root)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The `arcsat` command.
 
+mod check;
 mod files;
 mod opt;
 mod program;
@@ -25,6 +26,8 @@ struct Cli {
 enum Command {
     /// Optimize a module
     Opt(opt::Args),
+    /// Prove that one module is a safe optimization of another, whoever made it
+    Check(check::Args),
     /// Interpret a program on a counted heap, and report faults, leaks and operations
     Run(run::Args),
 }
@@ -42,6 +45,7 @@ type Result<T> = std::result::Result<T, Failure>;
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Opt(args) => opt::run(&args),
+        Command::Check(args) => check::run(&args),
         Command::Run(args) => run::run(&args),
     };
     let (message, code) = match result {

@@ -163,7 +163,10 @@ impl Windows<'_, '_> {
         }
         if !marks.calls.any(span.clone()) {
             let mut effects = marks.effects[span.start as usize..span.end as usize].iter();
-            facts.set(SiteFacts::DOES_NOTHING, span.len() <= MAX_GAP as usize && effects.all(Effects::is_empty));
+            facts.set(
+                SiteFacts::DOES_NOTHING,
+                span.len() <= MAX_GAP as usize && effects.all(Effects::is_empty),
+            );
             return facts | SiteFacts::SAME_POOL | SiteFacts::NEVER_UNWINDS;
         }
         facts &= SiteFacts::FREES_NOTHING;

@@ -155,10 +155,14 @@ impl Windows<'_, '_> {
             };
             // An accept of another name may still be one of the same object.
             let accepted = |event: &Event| {
-                let next = (event.pos + 1..facts.layout.len()).find(|&pos| !matches!(facts.inst(pos).op, Op::Nop | Op::Copy));
+                let next = (event.pos + 1..facts.layout.len())
+                    .find(|&pos| !matches!(facts.inst(pos).op, Op::Nop | Op::Copy));
                 next.is_some_and(|pos| matches!(facts.inst(pos).rc(), Some(RcOp::RetainRv | RcOp::ClaimRv)))
             };
-            known.set(ValueFacts::UNRETURNED, !facts.events.of(root).iter().rev().any(may_leave) && !run.iter().any(accepted));
+            known.set(
+                ValueFacts::UNRETURNED,
+                !facts.events.of(root).iter().rev().any(may_leave) && !run.iter().any(accepted),
+            );
         }
         known
     }
@@ -168,13 +172,20 @@ impl Windows<'_, '_> {
         let facts = self.facts;
         let just_retained = |edge: EdgeId, input: Value| {
             let end = facts.layout.span(edge.from).end;
-            let last = facts.events.within(input, 0..end).iter().rev().take(MAX_MEMBERS).find(|it| it.delta != 0);
+            let last =
+                facts.events.within(input, 0..end).iter().rev().take(MAX_MEMBERS).find(|it| it.delta != 0);
             last.is_some_and(|last| {
-                last.is_retain() && facts.layout.dominates(last.pos, end - 1) && !facts.marks.barriers.any(last.pos..end)
+                last.is_retain()
+                    && facts.layout.dominates(last.pos, end - 1)
+                    && !facts.marks.barriers.any(last.pos..end)
             })
         };
-        let free = |(edge, input)| facts.is_inert(input) || event.is_release() && self.session.fresh && just_retained(edge, input);
-        let placeable = |(edge, input)| facts.is_inert(input) || matches!(Spot::on(facts, input, edge), Some(Spot::Before(_)));
+        let free = |(edge, input)| {
+            facts.is_inert(input) || event.is_release() && self.session.fresh && just_retained(edge, input)
+        };
+        let placeable = |(edge, input)| {
+            facts.is_inert(input) || matches!(Spot::on(facts, input, edge), Some(Spot::Before(_)))
+        };
         facts.phi_inputs(root).any(free)
             && facts.context.accepts_null
             && facts.layout.same_spine(facts.origin(root), event.pos)

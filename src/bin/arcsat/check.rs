@@ -1,0 +1,41 @@
+//! `arcsat check`.
+
+use std::path::PathBuf;
+
+use arcsat::check::{self, Program};
+use arcsat::ir;
+use arcsat::text::ArcSpelling;
+
+use crate::settings::RuntimeArgs;
+use crate::{Failure, Result, files, program};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The module before any optimizer: a .ll or .arc file
+    before: PathBuf,
+    /// The same module afterwards
+    after: PathBuf,
+    #[command(flatten)]
+    runtime: RuntimeArgs,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let runtime = args.runtime.load()?;
+    let texts = [files::read(&args.before)?, files::read(&args.after)?];
+    let read = |path: &PathBuf, text| {
+        let (module, format) = program::parse(path, text, &runtime)?;
+        ir::verify(&module, &runtime).map_err(|error| program::malformed(path, text, &error))?;
+        Ok((module, format))
+    };
+    let sides = [read(&args.before, &texts[0])?, read(&args.after, &texts[1])?];
+    let own = sides.each_ref().map(|(module, _)| ArcSpelling::new(module, &runtime));
+    let [before, after] = [0, 1].map(|side| Program {
+        module: &sides[side].0,
+        spelling: sides[side].1.spelling().unwrap_or(&own[side]),
+    });
+
+    let faults = check::check_foreign(before, after, &runtime);
+    let messages: Vec<_> =
+        faults.iter().map(|fault| format!("error: {}", fault.message(before, after))).collect();
+    if messages.is_empty() { files::print("proven\n") } else { Err(Failure::Check(messages.join("\n"))) }
+}
