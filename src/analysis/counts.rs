@@ -124,6 +124,19 @@ impl Counts {
         Some(self.index[root.index()]).filter(|&index| index != u32::MAX).map(|index| index as usize)
     }
 
+    /// What a thread holds just before `pos`, and what it had spare after its last event, unless it is null.
+    /// `None` if the thread does not pass there.
+    pub fn before(&self, facts: &Facts, thread: usize, pos: Pos) -> Option<(u16, Option<u16>)> {
+        let segments = self.graph.threads[thread].segments.clone();
+        let all = &self.graph.segments[segments.clone()];
+        let local = all.partition_point(|segment| segment.span.end <= pos);
+        let (segment, index) = (all.get(local).filter(|segment| segment.span.start <= pos)?, segments.start + local);
+        let next = segment.events.start + facts.events.all[segment.events.clone()].partition_point(|it| it.pos < pos);
+        let held = if next < segment.events.end { self.events[next].held_before } else { self.segments[index].held_end };
+        let spare = if next > segment.events.start { Some(self.events[next - 1].spare_after) } else { self.spare_in[index] };
+        Some((held, spare))
+    }
+
     /// Whether the phi behind a [`Use::PASSED`] event borrows.
     pub fn borrows(&self, phi: Value) -> bool {
         self.thread_of(phi).is_some_and(|thread| self.roots[thread].borrows)

@@ -18,6 +18,8 @@ use crate::ir::{Op, RcOp, Value};
 
 /// The events that one search may read. Past that, everything depends on the root.
 const MAX_EVENTS: usize = 2048;
+/// How many loads back a dependent may find a pointer that has a reference of its own.
+const MAX_PARENTS: usize = 4;
 
 /// An instruction that needs the root: when it starts, or `throughout`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,45 +43,27 @@ impl Dependence {
 
     pub fn of(facts: &Facts, counts: Option<&Counts>, root: Value) -> Self {
         let found = Self { needs: Vec::new(), all_from: Pos::MAX };
-        let mut search = Search { facts, found, seen: smallvec::smallvec![root], budget: MAX_EVENTS };
+        let mut search = Search { facts, found, seen: smallvec::smallvec![(root, None)], from: 0, budget: MAX_EVENTS };
         // A phi may hold the only reference to any of its inputs, so their dependents are its own.
         let mut next = 0;
-        while let Some(&value) = search.seen.get(next).filter(|_| search.found.all_from > 0) {
+        while let Some(&(value, _)) = search.seen.get(next).filter(|_| search.found.all_from > 0) {
             for input in facts.roots.inputs(facts.function, &facts.layout, value) {
-                if search.spend(1) && !search.seen.contains(&input) && !facts.is_inert(input) {
-                    search.seen.push(input);
+                if search.spend(1) && search.seen.iter().all(|it| it.0 != input) && !facts.is_inert(input) {
+                    search.seen.push((input, None));
                 }
             }
             next += 1;
         }
-        let mut next = 0;
-        while let Some(&value) = search.seen.get(next).filter(|_| search.found.all_from > 0) {
-            let events = facts.events.range(value);
-            let counted = facts.events.counted.binary_search(&value).is_ok();
-            let own = counts.filter(|counts| counts.thread_of(value).is_some());
-            if next > 0 && !search.spend(events.len()) {
-                break;
+        while let Some(&(value, _)) = search.seen.get(search.from).filter(|_| search.found.all_from > 0) {
+            let events = facts.events.of(value);
+            if search.from == 0 || search.spend(events.len()) {
+                events.iter().for_each(|event| search.follow(event));
             }
-            let mut offered = None;
-            for index in events {
-                let event = &facts.events.all[index];
-                // What a function offers is alive until its caller has it.
-                let returns = offered.is_some_and(|at| facts.layout.dominates(at, event.pos))
-                    && facts.inst(event.pos).op == Op::Return;
-                offered = matches!(
-                    facts.inst(event.pos).rc(),
-                    Some(RcOp::AutoreleaseRv | RcOp::RetainAutoreleaseRv)
-                )
-                .then_some(event.pos);
-                let independent =
-                    returns || own.is_some_and(|counts| counts.held_at(facts, value, index) > 0);
-                if next > 0 && event.has(Use::USED) && !independent {
-                    let throughout = event.has(Use::LENT) || event.has(Use::ASSUMED) && !counted;
-                    search.found.needs.push(Need { pos: event.pos, throughout });
-                }
-                search.follow(event);
-            }
-            next += 1;
+            search.from += 1;
+        }
+        for index in (1..search.seen.len()).take_while(|_| search.budget > 0) {
+            let found = needs_of(facts, counts, &search.seen, index);
+            search.found.needs.extend(found);
         }
         search.found.needs.sort_unstable();
         search.found
@@ -105,10 +89,36 @@ impl Dependence {
     }
 }
 
+/// A dependent of the root, with the index of the only other one that it came from, if there is just one.
+type Dependent = (Value, Option<usize>);
+
+/// The uses of a dependent at which neither it nor any that it came through has a reference of its own.
+fn needs_of<'a>(facts: &'a Facts, counts: Option<&'a Counts>, seen: &'a [Dependent], index: usize) -> impl Iterator<Item = Need> {
+    let value = seen[index].0;
+    let counted = facts.events.counted.binary_search(&value).is_ok();
+    let held = move |value: Value, pos: Pos| {
+        counts.and_then(|counts| counts.before(facts, counts.thread_of(value)?, pos)).is_some_and(|(held, _)| held > 0)
+    };
+    let parents = std::iter::successors(seen[index].1, |&parent| seen[parent].1).take(MAX_PARENTS).filter(|&it| it > 0);
+    let mut offered = None;
+    facts.events.of(value).iter().filter_map(move |event| {
+        let (pos, inst) = (event.pos, facts.inst(event.pos));
+        // What a function offers is alive until its caller has it.
+        let returns = inst.op == Op::Return && offered.is_some_and(|at| facts.layout.dominates(at, pos));
+        offered = matches!(inst.rc(), Some(RcOp::AutoreleaseRv | RcOp::RetainAutoreleaseRv)).then_some(pos);
+        // A parent must outlast the instruction, and so take no part in it.
+        let shields = |parent: Value| held(parent, pos) && facts.events.within(parent, pos..pos + 1).is_empty();
+        let needed = event.has(Use::USED) && !returns && !held(value, pos) && !parents.clone().any(|it| shields(seen[it].0));
+        needed.then_some(Need { pos, throughout: event.has(Use::LENT) || event.has(Use::ASSUMED) && !counted })
+    })
+}
+
 struct Search<'a> {
     facts: &'a Facts<'a>,
     found: Dependence,
-    seen: SmallVec<[Value; 16]>,
+    seen: SmallVec<[Dependent; 16]>,
+    /// The index of the one whose events are being followed.
+    from: usize,
     budget: usize,
 }
 
@@ -121,12 +131,18 @@ impl Search<'_> {
         self.budget > 0
     }
 
-    fn reach(&mut self, value: Option<Value>) {
+    /// `direct` says that the value is read from, or returned by a call on, the one being followed.
+    fn reach(&mut self, value: Option<Value>, direct: bool) {
         let Some(value) = value.map(|value| self.facts.roots.address(self.facts.function, value).base) else {
             return;
         };
-        if self.spend(1) && !self.seen.contains(&value) && !self.facts.is_owned_at_once(value) {
-            self.seen.push(value);
+        let parent = direct.then_some(self.from);
+        if !self.spend(1) || self.facts.is_owned_at_once(value) {
+            return;
+        }
+        match self.seen.iter_mut().find(|it| it.0 == value) {
+            Some((_, other)) => *other = parent.filter(|_| *other == parent),
+            None => self.seen.push((value, parent)),
         }
     }
 
@@ -137,15 +153,15 @@ impl Search<'_> {
     fn follow(&mut self, event: &Event) {
         let inst = self.facts.inst(event.pos);
         if event.has(Use::PASSED) {
-            self.reach(Some(event.value));
+            self.reach(Some(event.value), false);
         } else if event.has(Use::DERIVES) {
-            self.reach(inst.result);
+            self.reach(inst.result, matches!(inst.op, Op::Load { .. } | Op::Call(_)));
         } else if event.has(Use::HIDDEN) {
             self.lose_track(event.pos);
         } else if event.has(Use::STORED) {
             match self.facts.stored_slot(event) {
                 Some(slot) if slot.escapes => self.lose_track(event.pos),
-                Some(_) => self.reach(Some(inst.args[0])),
+                Some(_) => self.reach(Some(inst.args[0]), false),
                 None => self.follow_store(event.pos, inst.args[0]),
             }
         }
@@ -169,23 +185,8 @@ impl Search<'_> {
             let inst = facts.inst(event.pos);
             if !strong || matches!(inst.op, Op::Store | Op::Rc(RcOp::StoreStrong)) {
                 self.found.needs.push(Need { pos: event.pos, throughout: true });
-                self.reach(inst.result.filter(|_| event.has(Use::DERIVES)));
+                self.reach(inst.result.filter(|_| event.has(Use::DERIVES)), false);
             }
         }
-    }
-}
-
-impl Counts {
-    /// The references that the function holds to `root` just before one of its events.
-    fn held_at(&self, facts: &Facts, root: Value, event: usize) -> u16 {
-        if !facts.events.all[event].on_edge() {
-            return self.events[event].held_before;
-        }
-        let segments =
-            self.thread_of(root).map_or(0..0, |thread| self.graph.threads[thread].segments.clone());
-        let end = facts.events.all[event].pos + 1;
-        let found =
-            self.graph.segments[segments.clone()].binary_search_by_key(&end, |segment| segment.span.end);
-        found.map_or(0, |index| self.segments[segments.start + index].held_end)
     }
 }

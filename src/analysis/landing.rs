@@ -83,37 +83,18 @@ fn is_protected(facts: &Facts, counts: Option<&Counts>, value: Value, pos: Pos) 
         return true;
     }
     if let Some((counts, thread)) = counts.and_then(|counts| Some((counts, counts.thread_of(value)?))) {
-        return counts.is_firm(facts, thread, pos);
+        let is_firm = |(held, spare): (u16, Option<u16>)| spare.is_none_or(|spare| held > spare);
+        return counts.roots[thread].anchor == Anchor::None && counts.before(facts, thread, pos).is_some_and(is_firm);
     }
-    let gives_up = |event: &super::Event| event.delta < 0 || event.has(Use::STORED | Use::PASSED);
-    facts.is_owned_at_once(value)
-        && !facts.events.within(value, 0..pos).iter().any(gives_up)
-        && facts.events.within(value, pos..Pos::MAX).iter().any(|event| event.delta < 0)
+    // Without a thread, no reference of it goes in this round.
+    let counts = |event: &&super::Event| event.delta != 0 || event.has(Use::STORED) || event.has(Use::PASSED);
+    match facts.events.within(value, 0..pos).iter().rev().take(MAX_STEPS).find(counts) {
+        Some(last) => last.delta > 0 && facts.layout.dominates(last.pos, pos) && is_given_up(facts, value, pos),
+        None => facts.is_born_owned(value) && is_given_up(facts, value, pos),
+    }
 }
 
-impl Counts {
-    /// Whether a thread holds a reference that is not spare, just before `pos`.
-    fn is_firm(&self, facts: &Facts, thread: usize, pos: Pos) -> bool {
-        let segments = self.graph.threads[thread].segments.clone();
-        let index =
-            segments.start + self.graph.segments[segments.clone()].partition_point(|it| it.span.end <= pos);
-        let Some(segment) =
-            self.graph.segments.get(index).filter(|it| index < segments.end && it.span.start <= pos)
-        else {
-            return false;
-        };
-        let next = segment.events.start
-            + facts.events.all[segment.events.clone()].partition_point(|it| it.pos < pos);
-        let held = if next < segment.events.end {
-            self.events[next].held_before
-        } else {
-            self.segments[index].held_end
-        };
-        let spare = if next > segment.events.start {
-            Some(self.events[next - 1].spare_after)
-        } else {
-            self.spare_in[index]
-        };
-        self.roots[thread].anchor == Anchor::None && spare.is_none_or(|spare| held > spare)
-    }
+fn is_given_up(facts: &Facts, value: Value, from: Pos) -> bool {
+    facts.events.within(value, from..Pos::MAX).iter().any(|event| event.delta < 0 || event.feeds_phi())
 }
+

@@ -94,8 +94,10 @@ impl Marks {
                 Op::Call(_) => !(Effects::READS | Effects::WRITES | Effects::FRAME).contains(effects),
                 _ => effects.intersects(BARRIER),
             };
+            // An exception that leaves the function has no edge on which counts could be put right.
+            let escapes = effects.contains(Effects::UNWINDS) && pos + 1 < layout.span(layout.block_at(pos)).end;
             for (set, member) in [
-                (&mut marks.barriers, effects.intersects(BARRIER)),
+                (&mut marks.barriers, effects.intersects(BARRIER) || escapes),
                 (&mut marks.calls, calls),
                 (&mut marks.pops, inst.op == Op::Rc(RcOp::PoolPop)),
                 (&mut marks.pools, matches!(inst.op, Op::Rc(RcOp::PoolPush | RcOp::PoolPop))),

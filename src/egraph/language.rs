@@ -20,10 +20,8 @@ pub enum Action {
     Same,
     /// `(v)`: no code; `v` is the earlier value that the guard `known` found.
     Reuse,
-    /// `(x)`: releases each input of the phi `x` on its own edge.
-    ReleaseInputs,
-    /// `(x)`: the same with autoreleases.
-    AutoreleaseInputs,
+    /// `(x)`: runs the operation on each input of the phi `x`, on that input's own edge.
+    OnInputs(RcOp),
 }
 
 /// The kinds of term.
@@ -39,12 +37,13 @@ impl Action {
     pub const RETAIN: Self = Self::Rc(RcOp::Retain);
     pub const RELEASE: Self = Self::Rc(RcOp::Release);
 
-    const OWN: [(Self, &str); 5] = [
+    const OWN: [(Self, &str); 6] = [
         (Self::Store, "store"),
         (Self::Same, "same"),
         (Self::Reuse, "reuse"),
-        (Self::ReleaseInputs, "release_inputs"),
-        (Self::AutoreleaseInputs, "autorelease_inputs"),
+        (Self::OnInputs(RcOp::Retain), "retain_inputs"),
+(Self::OnInputs(RcOp::Release), "release_inputs"),
+        (Self::OnInputs(RcOp::Autorelease), "autorelease_inputs"),
     ];
 
     /// Every action, with its name in rule files.
@@ -76,9 +75,7 @@ impl Action {
     /// The operation of the runtime that it needs.
     pub fn op(self) -> Option<RcOp> {
         match self {
-            Self::Rc(op) => Some(op),
-            Self::ReleaseInputs => Some(RcOp::Release),
-            Self::AutoreleaseInputs => Some(RcOp::Autorelease),
+            Self::Rc(op) | Self::OnInputs(op) => Some(op),
             Self::Store | Self::Same | Self::Reuse => None,
         }
     }
@@ -91,8 +88,7 @@ impl Action {
             Self::Store => 27,
             Self::Same => 28,
             Self::Reuse => 29,
-            Self::ReleaseInputs => 30,
-            Self::AutoreleaseInputs => 31,
+            Self::OnInputs(_) => 30,
         }
     }
 
@@ -115,8 +111,7 @@ impl Action {
                 of(RcOp::Autorelease) + 0.5
             }
             Self::Rc(op) => of(op),
-            Self::ReleaseInputs => of(RcOp::Release) * 0.9,
-            Self::AutoreleaseInputs => of(RcOp::Autorelease) * 0.9,
+            Self::OnInputs(op) => of(op) * 0.9,
             Self::Store => 1.0,
             Self::Same | Self::Reuse => 0.0,
         }

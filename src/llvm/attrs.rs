@@ -144,6 +144,8 @@ impl Cursor<'_> {
             b"nofree" => Facts::NO_FREE,
             b"nocallback" => Facts::NO_CALLBACK,
             b"allockind" => Facts::ALLOCATOR,
+            // C++ `new` and `delete` expressions, which the compiler may replace with its own allocator.
+            b"builtin" => Facts::ALLOCATOR | Facts::MALLOC_FAMILY,
             b"returns_twice" => Facts::RETURNS_TWICE,
             b"naked" | b"optnone" | b"presplitcoroutine" | b"noduplicate" | b"inalloca" | b"preallocated" => {
                 Facts::FIXED

@@ -113,11 +113,10 @@ impl Elaborator<'_> {
             Action::Reuse => {
                 self.changes.edits.extend(self.problem.referent.map(|it| Edit::Alias(args[0], it)))
             }
-            Action::ReleaseInputs | Action::AutoreleaseInputs => {
-                let rc = op.action.op().map_or(Op::Nop, Op::Rc);
+            Action::OnInputs(rc) => {
                 for (edge, input) in facts.phi_inputs(args[0]).filter(|&(_, input)| !facts.is_inert(input)) {
                     if let Some(spot) = Spot::on(facts, input, edge) {
-                        self.insert(op, spot, InstData::new(rc, &[input]), precise);
+                        self.insert(op, spot, InstData::new(Op::Rc(rc), &[input]), precise);
                     }
                 }
             }

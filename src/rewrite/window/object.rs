@@ -76,7 +76,7 @@ impl Windows<'_, '_> {
             .find(|it| it.has(Use::COUNTED))
             .is_some_and(|it| it.pos == first.pos);
         let after_call = is_first && facts.follows_call(first);
-        let after_phi = is_first && first.delta < 0 && self.is_partly_free(root, first);
+        let after_phi = is_first && first.delta != 0 && self.is_partly_free(root, first);
 
         let mut known = self.cheap_facts(root, run, actions);
         let mut possible = !(SiteFacts::POPS | SiteFacts::PRODUCES | SiteFacts::PARTLY_FREE);
@@ -186,7 +186,9 @@ impl Windows<'_, '_> {
         let placeable = |(edge, input)| {
             facts.is_inert(input) || matches!(Spot::on(facts, input, edge), Some(Spot::Before(_)))
         };
+        let paying = || facts.phi_inputs(root).filter(|&input| !free(input)).count();
         facts.phi_inputs(root).any(free)
+            && (event.delta < 0 || paying() == 1)
             && facts.context.accepts_null
             && facts.layout.same_spine(facts.origin(root), event.pos)
             && facts.phi_inputs(root).all(placeable)
