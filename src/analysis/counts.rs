@@ -130,10 +130,20 @@ impl Counts {
         let segments = self.graph.threads[thread].segments.clone();
         let all = &self.graph.segments[segments.clone()];
         let local = all.partition_point(|segment| segment.span.end <= pos);
-        let (segment, index) = (all.get(local).filter(|segment| segment.span.start <= pos)?, segments.start + local);
-        let next = segment.events.start + facts.events.all[segment.events.clone()].partition_point(|it| it.pos < pos);
-        let held = if next < segment.events.end { self.events[next].held_before } else { self.segments[index].held_end };
-        let spare = if next > segment.events.start { Some(self.events[next - 1].spare_after) } else { self.spare_in[index] };
+        let (segment, index) =
+            (all.get(local).filter(|segment| segment.span.start <= pos)?, segments.start + local);
+        let next = segment.events.start
+            + facts.events.all[segment.events.clone()].partition_point(|it| it.pos < pos);
+        let held = if next < segment.events.end {
+            self.events[next].held_before
+        } else {
+            self.segments[index].held_end
+        };
+        let spare = if next > segment.events.start {
+            Some(self.events[next - 1].spare_after)
+        } else {
+            self.spare_in[index]
+        };
         Some((held, spare))
     }
 

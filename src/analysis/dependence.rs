@@ -43,7 +43,8 @@ impl Dependence {
 
     pub fn of(facts: &Facts, counts: Option<&Counts>, root: Value) -> Self {
         let found = Self { needs: Vec::new(), all_from: Pos::MAX };
-        let mut search = Search { facts, found, seen: smallvec::smallvec![(root, None)], from: 0, budget: MAX_EVENTS };
+        let mut search =
+            Search { facts, found, seen: smallvec::smallvec![(root, None)], from: 0, budget: MAX_EVENTS };
         // A phi may hold the only reference to any of its inputs, so their dependents are its own.
         let mut next = 0;
         while let Some(&(value, _)) = search.seen.get(next).filter(|_| search.found.all_from > 0) {
@@ -93,23 +94,40 @@ impl Dependence {
 type Dependent = (Value, Option<usize>);
 
 /// The uses of a dependent at which neither it nor any that it came through has a reference of its own.
-fn needs_of<'a>(facts: &'a Facts, counts: Option<&'a Counts>, seen: &'a [Dependent], index: usize) -> impl Iterator<Item = Need> {
+fn needs_of<'a>(
+    facts: &'a Facts,
+    counts: Option<&'a Counts>,
+    seen: &'a [Dependent],
+    index: usize,
+) -> impl Iterator<Item = Need> {
     let value = seen[index].0;
     let counted = facts.events.counted.binary_search(&value).is_ok();
     let held = move |value: Value, pos: Pos| {
-        counts.and_then(|counts| counts.before(facts, counts.thread_of(value)?, pos)).is_some_and(|(held, _)| held > 0)
+        counts
+            .and_then(|counts| counts.before(facts, counts.thread_of(value)?, pos))
+            .is_some_and(|(held, _)| held > 0)
     };
-    let parents = std::iter::successors(seen[index].1, |&parent| seen[parent].1).take(MAX_PARENTS).filter(|&it| it > 0);
+    let parents =
+        std::iter::successors(seen[index].1, |&parent| seen[parent].1).take(MAX_PARENTS).filter(|&it| it > 0);
     let mut offered = None;
     facts.events.of(value).iter().filter_map(move |event| {
         let (pos, inst) = (event.pos, facts.inst(event.pos));
         // What a function offers is alive until its caller has it.
-        let returns = inst.op == Op::Return && offered.is_some_and(|at| facts.layout.dominates(at, pos));
+        let returns = offered.is_some_and(|at| match inst.op {
+            Op::Return => facts.layout.dominates(at, pos),
+            Op::Rc(RcOp::RetainRv) => at + 1 == pos,
+            _ => false,
+        });
         offered = matches!(inst.rc(), Some(RcOp::AutoreleaseRv | RcOp::RetainAutoreleaseRv)).then_some(pos);
         // A parent must outlast the instruction, and so take no part in it.
-        let shields = |parent: Value| held(parent, pos) && facts.events.within(parent, pos..pos + 1).is_empty();
-        let needed = event.has(Use::USED) && !returns && !held(value, pos) && !parents.clone().any(|it| shields(seen[it].0));
-        needed.then_some(Need { pos, throughout: event.has(Use::LENT) || event.has(Use::ASSUMED) && !counted })
+        let shields =
+            |parent: Value| held(parent, pos) && facts.events.within(parent, pos..pos + 1).is_empty();
+        let needed = event.has(Use::USED)
+            && !returns
+            && !held(value, pos)
+            && !parents.clone().any(|it| shields(seen[it].0));
+        needed
+            .then_some(Need { pos, throughout: event.has(Use::LENT) || event.has(Use::ASSUMED) && !counted })
     })
 }
 
@@ -179,8 +197,7 @@ impl Search<'_> {
                 && facts.roots.same_address(facts.function, event.value, address)
                 && !event.on_edge()
         };
-        let loads = |event: &Event| matches!(facts.inst(event.pos).op, Op::Load { .. });
-        let strong = events.iter().filter(is_it).any(|it| loads(it) && facts.layout.dominates(it.pos, pos));
+        let strong = facts.is_assignment(pos);
         for event in events.iter().filter(is_it).filter(|it| it.pos > pos || facts.layout.on_cycle(pos)) {
             let inst = facts.inst(event.pos);
             if !strong || matches!(inst.op, Op::Store | Op::Rc(RcOp::StoreStrong)) {

@@ -24,6 +24,8 @@ use crate::ir::{Op, Ownership, RcOp, Value, ValueDef};
 const MAX_CARRIED: u16 = 2;
 /// What phis carry is a greatest fixed point. If it takes more rounds than this, they carry nothing.
 const MAX_PHI_ROUNDS: usize = 16;
+/// How many earlier uses of an object are searched for the load that goes with a store.
+const MAX_LOOK_BACK: usize = 12;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Bound {
@@ -195,6 +197,12 @@ impl Counts {
                     ahead.count = ahead.count.doubt(event.has(Use::MAY_GIVE));
                     self.events[at].ahead_after = ahead;
                     ahead.count = ahead.count.plus(-event.delta);
+                    if event.has(Use::STORED)
+                        && probably_takes(facts, event)
+                        && facts.is_assignment(event.pos)
+                    {
+                        ahead.count.likely = ahead.count.likely.saturating_add(1);
+                    }
                     ahead.count.sure *= u16::from(!doubted);
                     ahead.retain = event.is_retain() || ahead.retain && event.delta == 0;
                     self.events[at].ahead_before = ahead;
@@ -326,6 +334,23 @@ impl Facts<'_> {
         let accepts =
             |event: &Event| self.inst(event.pos).op == Op::Rc(RcOp::RetainRv) && self.follows_call(event);
         self.is_born_owned(root) || self.events.of(root).first().is_some_and(accepts)
+    }
+
+    /// Whether the store at `pos` replaces a value that the function loaded from there and releases. Such a
+    /// slot has a reference of its own.
+    pub fn is_assignment(&self, pos: Pos) -> bool {
+        let address = self.inst(pos).args[0];
+        let reads_old = |event: &Event| {
+            let inst = self.inst(event.pos);
+            let given_up =
+                |old| self.events.of(self.root(old)).iter().any(|it| it.is_release() || it.feeds_phi());
+            matches!(inst.op, Op::Load { .. })
+                && self.roots.same_address(self.function, inst.args[0], address)
+                && self.layout.dominates(event.pos, pos)
+                && inst.result.is_some_and(given_up)
+        };
+        let base = self.roots.address(self.function, address).base;
+        self.events.within(base, 0..pos).iter().rev().take(MAX_LOOK_BACK).any(reads_old)
     }
 
     /// Whether a root may have been read from a slot, which then owns a reference to it.

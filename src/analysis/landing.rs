@@ -84,12 +84,15 @@ fn is_protected(facts: &Facts, counts: Option<&Counts>, value: Value, pos: Pos) 
     }
     if let Some((counts, thread)) = counts.and_then(|counts| Some((counts, counts.thread_of(value)?))) {
         let is_firm = |(held, spare): (u16, Option<u16>)| spare.is_none_or(|spare| held > spare);
-        return counts.roots[thread].anchor == Anchor::None && counts.before(facts, thread, pos).is_some_and(is_firm);
+        return counts.roots[thread].anchor == Anchor::None
+            && counts.before(facts, thread, pos).is_some_and(is_firm);
     }
     // Without a thread, no reference of it goes in this round.
     let counts = |event: &&super::Event| event.delta != 0 || event.has(Use::STORED) || event.has(Use::PASSED);
     match facts.events.within(value, 0..pos).iter().rev().take(MAX_STEPS).find(counts) {
-        Some(last) => last.delta > 0 && facts.layout.dominates(last.pos, pos) && is_given_up(facts, value, pos),
+        Some(last) => {
+            last.delta > 0 && facts.layout.dominates(last.pos, pos) && is_given_up(facts, value, pos)
+        }
         None => facts.is_born_owned(value) && is_given_up(facts, value, pos),
     }
 }
@@ -97,4 +100,3 @@ fn is_protected(facts: &Facts, counts: Option<&Counts>, value: Value, pos: Pos) 
 fn is_given_up(facts: &Facts, value: Value, from: Pos) -> bool {
     facts.events.within(value, from..Pos::MAX).iter().any(|event| event.delta < 0 || event.feeds_phi())
 }
-

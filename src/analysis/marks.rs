@@ -95,7 +95,8 @@ impl Marks {
                 _ => effects.intersects(BARRIER),
             };
             // An exception that leaves the function has no edge on which counts could be put right.
-            let escapes = effects.contains(Effects::UNWINDS) && pos + 1 < layout.span(layout.block_at(pos)).end;
+            let escapes =
+                effects.contains(Effects::UNWINDS) && pos + 1 < layout.span(layout.block_at(pos)).end;
             for (set, member) in [
                 (&mut marks.barriers, effects.intersects(BARRIER) || escapes),
                 (&mut marks.calls, calls),

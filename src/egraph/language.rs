@@ -42,7 +42,7 @@ impl Action {
         (Self::Same, "same"),
         (Self::Reuse, "reuse"),
         (Self::OnInputs(RcOp::Retain), "retain_inputs"),
-(Self::OnInputs(RcOp::Release), "release_inputs"),
+        (Self::OnInputs(RcOp::Release), "release_inputs"),
         (Self::OnInputs(RcOp::Autorelease), "autorelease_inputs"),
     ];
 
