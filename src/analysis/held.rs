@@ -17,7 +17,7 @@
 
 use super::counts::AtSegment;
 use super::thread::{Flow, Meet, PATIENCE, Thread, Threads};
-use super::{Counts, Event, Facts, Use};
+use super::{Counts, Event, Facts, Pos, Use};
 use crate::ir::{Op, Ownership, RcOp, Value, ValueDef};
 
 /// The most references that one phi is taken to carry.
