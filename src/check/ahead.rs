@@ -24,6 +24,8 @@ pub struct Ahead {
     pub pool_debt: i32,
     /// The input counts it with an operation that does not accept null.
     pub is_object: bool,
+    /// The input uses it on some path, so it is alive in the input here.
+    pub is_used: bool,
     /// No path is known on which it is not null. The numbers are then zero.
     pub is_open: bool,
 }
@@ -42,13 +44,17 @@ impl Ahead {
                 ..*self
             },
         };
-        Self { is_object: self.is_object && other.is_object, ..joined }
+        Self {
+            is_object: self.is_object && other.is_object,
+            is_used: self.is_used || other.is_used,
+            ..joined
+        }
     }
 
     fn plus(self, other: Self) -> Self {
-        let is_object = self.is_object || other.is_object;
+        let (is_object, is_used) = (self.is_object || other.is_object, self.is_used || other.is_used);
         if self.is_open || other.is_open {
-            return Self { is_open: true, is_object, ..Self::default() };
+            return Self { is_open: true, is_object, is_used, ..Self::default() };
         }
         Self {
             plain: self.plain.saturating_add(other.plain).max(0),
@@ -56,6 +62,7 @@ impl Ahead {
             debt: self.debt.wrapping_add(other.debt),
             pool_debt: self.pool_debt.wrapping_add(other.pool_debt),
             is_object,
+            is_used,
             is_open: false,
         }
     }
@@ -74,11 +81,13 @@ impl Ahead {
                     debt: sign * side.excess(),
                     pool_debt: if count == Count::Autorelease { -side.excess() } else { 0 },
                     is_object: manner.contains(Manner::OLD_STRICT),
+                    is_used: side.in_input(),
                     is_open: false,
                 }
             }
+            Act::Use(_) | Act::Touch if !self.is_used => Self { is_used: true, ..zero },
             Act::Take => Self { plain: 1, strict: 1, ..zero },
-            Act::Give => Self { strict: -1, ..zero },
+            Act::Give | Act::Compare(_) => Self { strict: -1, ..zero },
             Act::Shift(shift) | Act::Return { shift, .. } => Self { debt: shift.into(), ..zero },
             _ => return None,
         }))
@@ -128,7 +137,9 @@ impl Outlook {
             visits[rank] = visits[rank].saturating_add(1);
             for index in events.rev() {
                 let event = &trace.events[index];
-                if let Some(cell) = event.root.and_then(|root| trace.cell(root))
+                let object =
+                    |root| if let Act::Use(_) = event.act { facts.roots.address(root).base } else { root };
+                if let Some(cell) = event.root.and_then(|root| trace.cell(object(root)))
                     && let Some(ahead) = outlook.tables.get(table, cell).before(event.act)
                 {
                     outlook.tables.set(&mut table, cell, ahead);

@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 use super::memory::Address;
-use super::trace::{Access, Facts};
+use super::trace::{Access, Facts, Role};
 use crate::ir::{Block, Op, Ownership, RcOp, Value, ValueDef};
 
 /// A root to look at, and why.
@@ -145,7 +145,9 @@ fn phi_parents(facts: Facts) -> HashMap<Value, SmallVec<[Value; 2]>> {
                     } else if roots.home(value) == block && aligned.pair.before.producer(value).is_none() {
                         // What the last trip's phi depended on, this one does too.
                         found.push((phi, value));
-                    } else {
+                    } else if facts.trace.roles[value.index()] & (Role::RECEIVED | Role::LET_GO)
+                        != Role::RECEIVED
+                    {
                         work.extend(roots.choices(aligned, value));
                         parents(facts, Lead::new(value, Access::Object), |parent| work.push(parent.root));
                     }

@@ -28,7 +28,7 @@ struct Lowering<'s, 'a> {
     summaries: Summaries<'a>,
     trace: Trace,
     gap: Gap,
-    /// The root that was last loaded from each slot.
+    /// The value that was last loaded from each slot.
     loads: HashMap<Address, Value>,
     /// For each stack slot, whether the result names it. Found when first needed.
     named: Vec<bool>,
@@ -52,6 +52,7 @@ pub fn lower<'a>(
         starts: Vec::with_capacity(after.blocks.len() + 1),
         roles: vec![Role::empty(); before.values.len()],
         parked: Vec::new(),
+        homes: Vec::new(),
         summary: Summary::least(after),
         returns_twice: false,
         drops_pool: false,
@@ -87,6 +88,8 @@ pub fn lower<'a>(
     let mut trace = lowering.trace;
     trace.parked.sort_unstable();
     trace.parked.dedup();
+    trace.homes.sort_unstable();
+    trace.homes.dedup();
     trace.track(aligned, roots, anchors);
     Ok(trace)
 }
@@ -227,20 +230,26 @@ impl<'s, 'a> Lowering<'s, 'a> {
                 return Ok(());
             }
             Op::Offset(_) => self.trace.roles[self.roots.of(old.args[0]).index()] |= Role::USED,
-            Op::Select => old.args.iter().for_each(|&arg| self.act(Act::Escape, arg, Role::USED)),
+            Op::Select => {
+                self.define(old.result, Origin::empty(), 0);
+                if let Some(select) = old.result.filter(|&select| self.roots.of(select) == select) {
+                    old.args.iter().for_each(|&arg| self.act(Act::Choose(select), arg, Role::USED));
+                }
+                return Ok(());
+            }
             Op::Compare(_)
                 if !old.args.iter().any(|&arg| is_constant(function.values[self.roots.of(arg)].def)) =>
             {
-                // Where the two are equal, either name may be used for the other's reference.
-                for act in [Act::Use(Access::Object), Act::Escape, Act::Give] {
-                    old.args.iter().for_each(|&arg| self.act(act, arg, Role::USED));
+                for (&arg, &other) in old.args.iter().zip(old.args.iter().rev()) {
+                    self.uses(arg, Access::Object);
+                    self.act(Act::Compare(self.roots.of(other)), arg, Role::USED);
                 }
             }
             Op::Opaque | Op::Pad | Op::Throw | Op::Binary(_) => {
                 old.args.iter().for_each(|&arg| self.uses(arg, Access::Pass));
                 old.args.iter().for_each(|&arg| self.act(Act::Escape, arg, Role::USED));
                 if old.effects.contains(Effects::WRITES) {
-                    self.emit(Act::Overwrite { stack: false }, None);
+                    self.emit(Act::Overwrite(Type::Ptr), None);
                 }
                 self.effect(old.effects, Happening::empty());
                 old.args.iter().for_each(|&arg| self.lend(arg, old.effects, true, false));
@@ -272,9 +281,15 @@ impl<'s, 'a> Lowering<'s, 'a> {
         let Some(result) = data.result.filter(|&result| function.values[result].ty == Type::Ptr) else {
             return;
         };
-        self.loads.insert(self.roots.exact_address(data.args[0]), self.roots.of(result));
-        let is_stack = self.roots.address(data.args[0]).is_stack(function);
-        self.define(Some(result), if is_stack { Origin::STACK } else { Origin::HEAP }, 0);
+        self.loads.insert(self.roots.exact_address(data.args[0]), result);
+        let address = self.roots.address(data.args[0]);
+        self.trace.homes.push((self.roots.of(result), address, true));
+        self.define(Some(result), if address.is_stack(function) { Origin::STACK } else { Origin::HEAP }, 0);
+    }
+
+    /// Whether a value is a load whose slot's contents were not known.
+    fn is_unknown(&self, load: Value) -> bool {
+        !matches!(self.aligned.pair.before.values[load].def, ValueDef::Result(inst) if self.roots.contents.contains_key(&inst))
     }
 
     /// All of a store but its effect. `strong`: the slot is known to have a reference of its own.
@@ -284,15 +299,15 @@ impl<'s, 'a> Lowering<'s, 'a> {
         let stack = slot.is_some();
         self.uses(pointer, Access::Object);
         if stored.ty.holds_pointer() || matches!(stored.def, ValueDef::Int(0) | ValueDef::Constant(_)) {
-            self.emit(Act::Overwrite { stack }, None);
+            self.emit(Act::Overwrite(stored.ty), Some(self.roots.of(pointer)));
         }
         if !stored.ty.holds_pointer() {
             return;
         }
         let replaced = self.loads.get(&self.roots.exact_address(pointer)).copied();
         let replaced = replaced.filter(|&old| self.aligned.cfg.dominates(self.roots.home(old), self.block));
-        if let Some(old) = replaced.filter(|_| !stack) {
-            self.act(Act::Replace, old, Role::empty());
+        if let Some(old) = replaced.filter(|&old| !stack || self.is_unknown(old)) {
+            self.act(Act::Replace(old), old, Role::empty());
         }
         let parked = !strong && (stack || replaced.is_none()) && !is_constant(stored.def);
         if parked {
@@ -300,7 +315,8 @@ impl<'s, 'a> Lowering<'s, 'a> {
             self.trace.parked.push((address, self.roots.of(value)));
         }
         let exposed = parked && slot.is_some_and(|slot| slot.escapes);
-        self.act(Act::Store { stack, parked, exposed }, value, Role::USED);
+        self.act(Act::Store { stack, parked, exposed }, value, Role::USED | Role::STORED);
+        self.trace.homes.push((self.roots.of(value), self.roots.address(pointer), false));
     }
 
     fn returned(&mut self, value: Value) {
@@ -347,7 +363,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
             }
         }
         if callee.effects & (Effects::WRITES | Effects::RELEASES) == Effects::WRITES {
-            self.emit(Act::Overwrite { stack: false }, None);
+            self.emit(Act::Overwrite(Type::Ptr), None);
         }
         self.trace.summary.habits |= habits & Habits::WRITES_WEAK;
         self.trace.returns_twice |= data.effects.contains(Effects::RETURNS_TWICE);

@@ -203,33 +203,42 @@ pub fn epochs<'a>(
 ) -> Vec<u32> {
     let function = aligned.pair.before;
     let mut epochs = vec![0; function.values.len()];
-    let mut ends = vec![0; aligned.pair.after.blocks.len()];
-    let mut last = 0;
+    // One number for memory that others can reach, and one for private slots.
+    let mut ends = vec![[0; 2]; aligned.pair.after.blocks.len()];
+    let (mut last, mut removed): (_, Vec<usize>) = (0, Vec::new());
     let mut fresh = || {
         last += 1;
         last
     };
     for &block in aligned.cfg.order() {
-        let mut incoming = aligned.cfg.preds(block).iter().map(|pred| ends[pred.from.index()]);
-        let first = incoming.next().filter(|&first| first != 0 && incoming.all(|other| other == first));
-        let mut epoch = first.unwrap_or_else(&mut fresh);
+        let mut now = [0, 1].map(|class| {
+            let mut incoming = aligned.cfg.preds(block).iter().map(|pred| ends[pred.from.index()][class]);
+            let first = incoming.next().filter(|&first| first != 0 && incoming.all(|other| other == first));
+            first.unwrap_or_else(&mut fresh)
+        });
         for &row in aligned.rows(block) {
             let old = row.before.map(|inst| &function.insts[inst]);
-            if effects(aligned, summaries, row).intersects(BARRIER | Effects::WRITES) {
-                let is_local = |data: &InstData| {
-                    data.op == Op::Store && data.effects == Effects::WRITES && is_private(data.args[0])
-                };
-                if !old.is_some_and(is_local) {
-                    epoch = fresh();
+            if row.before.is_some() && row.after.is_some() {
+                // A load that the result lacks may lie on either side of a release beside it.
+                for load in removed.drain(..) {
+                    epochs[load] = if now.contains(&epochs[load]) { epochs[load] } else { 0 };
                 }
+            }
+            let effects = effects(aligned, summaries, row);
+            if effects.intersects(BARRIER | Effects::WRITES) {
+                let is_local = |data: &InstData| data.op == Op::Store && is_private(data.args[0]);
+                if effects.intersects(BARRIER) || !old.is_some_and(is_local) {
+                    now[0] = fresh();
+                }
+                now[1] = fresh();
             } else if let Some(InstData { op: Op::Load { .. }, result: Some(result), args, .. }) = old
                 && function.values[*result].ty == Type::Ptr
-                && !is_private(args[0])
             {
-                epochs[result.index()] = epoch;
+                epochs[result.index()] = now[usize::from(is_private(args[0]))];
+                removed.extend(row.after.is_none().then_some(result.index()));
             }
         }
-        ends[block.index()] = epoch;
+        ends[block.index()] = now;
     }
     epochs
 }

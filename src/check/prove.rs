@@ -121,12 +121,7 @@ impl<'f, 'a> Prover<'f, 'a> {
             let event = self.facts.trace.events[index];
             match (event.act, event.root) {
                 (Act::Effect(effects, happening), _) => self.effect(effects, happening)?,
-                (Act::Overwrite { stack }, _) => {
-                    self.forbid(
-                        if stack { mark::OVERDRAWN_STACK } else { mark::OVERDRAWN_HEAP },
-                        FaultKind::Ownership,
-                    )?;
-                }
+                (Act::Overwrite(ty), pointer) => self.overwrite(ty, pointer)?,
                 (Act::Push(side), token) => self.push(side, token)?,
                 (Act::Pop(side), token) => self.pop(side, token)?,
                 (Act::Exit { returns }, _) => self.exit(returns)?,
@@ -163,19 +158,37 @@ impl<'f, 'a> Prover<'f, 'a> {
             Act::Pin { outlived } => return self.pinned(cell, outlived),
             Act::TestUnique => return self.tested(root),
             Act::Uncrossed if state.has(Flags::CROSSED) => return Err(self.flaw(FaultKind::Slot, cell)),
-            Act::Give => {
+            Act::Give if self.anchor(cell) != Anchor::Lasting => {
                 self.note(root, |handling| handling.passing |= Passing::MAY_GIVE);
                 return Ok(());
             }
             Act::Touch => state.flags -= Flags::EXCESS,
+            Act::Choose(select) if self.may_inherit(select, self.event) => {
+                self.part_with(root, &mut state, Act::Escape)
+            }
+            Act::Compare(_) => self.part_with(root, &mut state, Act::Escape),
             Act::Escape | Act::Take | Act::Store { .. } => self.part_with(root, &mut state, act),
-            Act::Replace => state.loose += 1,
+            // What is released but never retained under the name of a load is the slot's own reference.
+            Act::Replace(name)
+                if self.facts.trace.roles[name.index()] & (Role::RETAINED | Role::RELEASED)
+                    == Role::RELEASED =>
+            {
+                state.gain(1)
+            }
+            Act::Replace(_) => (state.plain, state.loose) = (state.plain + 1, state.loose + 1),
             Act::Shift(shift) => self.shift(cell, &mut state, -i32::from(shift))?,
             Act::Return { shift, converted } => self.returned(cell, &mut state, shift.into(), converted)?,
             _ => return Ok(()),
         }
         self.put(cell, state);
         Ok(())
+    }
+
+    /// Whether a phi or select may take over a reference. One that takes its own, and releases no more, does not.
+    fn may_inherit(&self, choice: Value, event: usize) -> bool {
+        let is_retained = self.facts.trace.roles[choice.index()].contains(Role::RETAINED);
+        !is_retained
+            || self.facts.trace.cell(choice).is_none_or(|cell| self.outlook.get(event, cell).plain > 0)
     }
 
     fn get(&self, cell: usize) -> State {
@@ -193,6 +206,10 @@ impl<'f, 'a> Prover<'f, 'a> {
         self.tables.marks(self.now.table) & marks != 0
     }
 
+    fn find(&self, marks: u16, start: usize) -> Option<usize> {
+        self.tables.find(self.now.table, marks, start)
+    }
+
     fn anchor(&self, cell: usize) -> Anchor {
         self.facts.anchors.of(self.facts.trace.tracked[cell])
     }
@@ -208,10 +225,7 @@ impl<'f, 'a> Prover<'f, 'a> {
     }
 
     fn forbid(&self, marks: u16, kind: FaultKind) -> Proof {
-        if !self.has_any(marks) {
-            return Ok(());
-        }
-        self.tables.find(self.now.table, marks).map_or(Ok(()), |cell| Err(self.flaw(kind, cell)))
+        self.find(marks, 0).map_or(Ok(()), |cell| Err(self.flaw(kind, cell)))
     }
 
     /// A name goes out of use, so the two sides must be level under it.
@@ -240,8 +254,8 @@ impl<'f, 'a> Prover<'f, 'a> {
         for (origin_flag, flag) in [
             (Origin::CALLED, Flags::CALLED),
             (Origin::OFFERED, Flags::OFFERED),
-            (Origin::HEAP, Flags::IN_HEAP),
-            (Origin::STACK, Flags::IN_STACK),
+            (Origin::HEAP, Flags::IN_SLOT),
+            (Origin::STACK, Flags::IN_SLOT),
             (Origin::PARAM, Flags::PARAM),
             (Origin::BORROWED, Flags::BORROWED),
         ] {
@@ -280,6 +294,6 @@ impl<'f, 'a> Prover<'f, 'a> {
             return Err(self.pool_flaw());
         }
         self.note_params();
-        self.tables.find(self.now.table, mark::UNSETTLED).map_or(Ok(()), |cell| self.close(cell))
+        self.find(mark::UNSETTLED, 0).map_or(Ok(()), |cell| self.close(cell))
     }
 }

@@ -27,6 +27,17 @@ pub struct Roots {
     pub has_cycles: bool,
 }
 
+/// Which loads of one address, with no write between, are taken for one object.
+///
+/// Each choice is sound. Knowing less can prove more, since a pointer that merely equals an object does not
+/// depend on it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reloads {
+    All,
+    Counted,
+    None,
+}
+
 /// What makes two values equal.
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
@@ -36,7 +47,7 @@ enum Key {
 
 impl Roots {
     /// Finds the roots, and proves that the two sides' operands have the same.
-    pub fn new<'a>(aligned: &Aligned<'a>, summaries: Summaries<'a>) -> Proof<Self> {
+    pub fn new<'a>(aligned: &Aligned<'a>, summaries: Summaries<'a>, reloads: Reloads) -> Proof<Self> {
         let function = aligned.pair.before;
         let mut roots = Self {
             roots: aligned.plain[0].clone(),
@@ -64,9 +75,18 @@ impl Roots {
             roots.contents = memory::contents(aligned, &roots.addresses, &roots.slots);
         }
         roots.follow_removed(aligned)?;
-        let epochs = memory::epochs(aligned, summaries, |value| {
+        let mut epochs = memory::epochs(aligned, summaries, |value| {
             roots.slot(aligned, value).is_some_and(|slot| !slot.escapes)
         });
+        if reloads != Reloads::All {
+            let all = std::mem::replace(&mut epochs, vec![0; function.values.len()]);
+            let counts = function
+                .placed()
+                .filter(|(_, data)| reloads == Reloads::Counted && data.rc().is_some_and(RcOp::forwards));
+            for counted in counts.map(|(_, data)| aligned.plain[0][data.args[0].index()].index()) {
+                epochs[counted] = all[counted];
+            }
+        }
         roots.unite(aligned, &order, &epochs);
         roots.order = order;
         aligned.operands(|old, new, block, inst| {

@@ -15,7 +15,7 @@ use super::graph::components;
 use super::link::{Link, Pair};
 use super::lower::lower;
 use super::prove::prove;
-use super::roots::Roots;
+use super::roots::{Reloads, Roots};
 use super::summary::{Summaries, Summary};
 use super::trace::Facts;
 use crate::ir::{Block, FuncId, Function};
@@ -148,11 +148,15 @@ impl Schedule<'_> {
 
 fn examine<'a>(pair: Pair<'a>, summaries: Summaries<'a>, summarize: bool) -> Proof<Summary> {
     let aligned = &Aligned::new(pair)?;
-    let roots = &Roots::new(aligned, summaries)?;
-    let anchors = &Anchors::new(aligned, roots);
-    let trace = &lower(aligned, (roots, anchors), summaries, summarize)?;
-    let facts = Facts { aligned, roots, anchors, trace };
-    prove(facts, &Outlook::new(facts))
+    let attempt = |reloads: Reloads| {
+        let roots = &Roots::new(aligned, summaries, reloads)?;
+        let anchors = &Anchors::new(aligned, roots);
+        let trace = &lower(aligned, (roots, anchors), summaries, summarize)?;
+        let facts = Facts { aligned, roots, anchors, trace };
+        prove(facts, &Outlook::new(facts))
+    };
+    attempt(Reloads::All)
+        .or_else(|flaw| attempt(Reloads::Counted).or_else(|_| attempt(Reloads::None)).or(Err(flaw)))
 }
 
 fn report(pair: Pair, flaw: Flaw) -> Fault {

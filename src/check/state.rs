@@ -51,8 +51,8 @@ bitflags::bitflags! {
         const OFFERED = 1 << 16;
         /// Nothing minds if it goes without a reference in the pool.
         const UNUSED = 1 << 17;
-        const IN_HEAP = 1 << 18;
-        const IN_STACK = 1 << 19;
+        /// It was loaded or stored, so a slot may hold a reference that a write hands over.
+        const IN_SLOT = 1 << 18;
         /// It is in a slot that may have no reference of its own.
         const PARKED = 1 << 20;
         /// Any call may depend on it.
@@ -85,6 +85,8 @@ pub mod mark {
     pub const KEPT_LONGER: u16 = 1 << 1;
     /// A visible effect does.
     pub const PENDING: u16 = 1 << 2;
+    /// It may be dead, and nothing has happened since that could tell.
+    pub const UNNOTICED: u16 = 1 << 13;
     pub const ENDANGERED: u16 = 1 << 3;
     /// Whatever depends on it needs a closer look.
     pub const AT_RISK: u16 = 1 << 4;
@@ -98,8 +100,8 @@ pub mod mark {
     pub const POOL_EXCESS: u16 = 1 << 8;
     /// The result holds a reference that the input has in the pool, and an exception would leak it.
     pub const HELD_BACK: u16 = 1 << 9;
-    pub const OVERDRAWN_HEAP: u16 = 1 << 10;
-    pub const OVERDRAWN_STACK: u16 = 1 << 11;
+    /// The result may have released the reference that a slot holds.
+    pub const OVERDRAWN: u16 = 1 << 10;
     /// The result has kept it past an effect.
     pub const LATE: u16 = 1 << 12;
 }
@@ -147,9 +149,9 @@ pub struct State {
     pub pooled: Difference,
     /// The references that the input took, less all that it released or may have given away.
     pub strict: i32,
-    /// The same, with nothing off for calls and stack slots.
+    /// The same, with nothing off for calls and stack slots, and one more for each slot that it was taken out of.
     pub plain: i32,
-    /// The same, with nothing off for any store, and one more for each slot that it was taken out of.
+    /// The same, with nothing off for any store.
     pub loose: i32,
     /// Like `strict`, but on the path with the most.
     pub kept: i32,
@@ -176,6 +178,7 @@ impl Cell for State {
             only(F::STIRRED_BEFORE, F::OVERDUE) && (self.has_excess() || has(F::BORROWED)),
         );
         put(mark::PENDING, only(F::DOOMED, F::MISSED) || only(F::OVERDUE, F::LATE));
+        put(mark::UNNOTICED, only(F::DOOMED, F::MISSED));
         put(mark::ENDANGERED, has(F::ENDANGERED));
         put(mark::AT_RISK, at_risk);
         put(mark::EXPOSED, at_risk && has(F::EXPOSED));
@@ -185,8 +188,7 @@ impl Cell for State {
             put(mark::POOL, self.pooled != Difference::NONE);
             put(mark::POOL_EXCESS, self.pooled.most > 0);
             put(mark::HELD_BACK, self.owned.most > 0 && self.pooled.least < 0);
-            put(mark::OVERDRAWN_HEAP, has(F::OVERDRAWN | F::IN_HEAP));
-            put(mark::OVERDRAWN_STACK, has(F::OVERDRAWN | F::IN_STACK));
+            put(mark::OVERDRAWN, has(F::OVERDRAWN | F::IN_SLOT));
             put(mark::LATE, has(F::LATE) && self.has_excess());
         }
         marks

@@ -77,15 +77,21 @@ impl<T: Cell> Tables<T> {
         self.marks_of(table.0, self.height)
     }
 
-    /// The first cell with one of the marks.
-    pub fn find(&self, table: Table, mask: u16) -> Option<usize> {
-        let (mut node, mut first) = (table.0, 0);
-        for height in (1..=self.height).rev() {
-            let children = self.inner[node as usize].0;
-            let child = children.iter().position(|&child| self.marks_of(child, height - 1) & mask != 0)?;
-            (node, first) = (children[child], first + child * stride(height));
+    /// The first cell with one of the marks, from `start` on.
+    pub fn find(&self, table: Table, mask: u16, start: usize) -> Option<usize> {
+        self.find_under(table.0, self.height, 0, (mask, start))
+    }
+
+    fn find_under(&self, node: u32, height: u32, first: usize, (mask, start): (u16, usize)) -> Option<usize> {
+        if self.marks_of(node, height) & mask == 0 || first + stride(height + 1) <= start {
+            None
+        } else if height == 0 {
+            let mut cells = (first..).zip(&self.leaves[node as usize].0);
+            cells.find(|&(index, cell)| index >= start && cell.marks() & mask != 0).map(|(index, _)| index)
+        } else {
+            let mut children = (first..).step_by(stride(height)).zip(self.inner[node as usize].0);
+            children.find_map(|(first, child)| self.find_under(child, height - 1, first, (mask, start)))
         }
-        Some(first + self.leaves[node as usize].0.iter().position(|cell| cell.marks() & mask != 0)?)
     }
 
     /// Combines frozen tables cell by cell. `join` is idempotent, and `name` stands for it.
@@ -265,7 +271,7 @@ mod tests {
             }
             for (table, model) in &kept {
                 assert!((0..len).all(|index| *tables.get(*table, index) == model[index]));
-                assert_eq!(tables.find(*table, 1), model.iter().position(|cell| cell % 2 == 1));
+                assert_eq!(tables.find(*table, 1, 0), model.iter().position(|cell| cell % 2 == 1));
             }
         }
     }

@@ -10,7 +10,7 @@ use super::fault::Site;
 use super::memory::Address;
 use super::roots::Roots;
 use super::summary::Summary;
-use crate::ir::{Block, Comparison, EdgeId, Effects, Op, Value, ValueDef};
+use crate::ir::{Block, Comparison, EdgeId, Effects, Op, Type, Value, ValueDef};
 
 /// Which of the two functions does something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +89,7 @@ bitflags::bitflags! {
 
     /// How the input treats a root, anywhere.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Role: u8 {
+    pub struct Role: u16 {
         /// It is counted, or a phi or select joins it to a value that is.
         const COUNTED = 1;
         /// The proof needs its state for another reason.
@@ -97,6 +97,15 @@ bitflags::bitflags! {
         /// Something other than a count operation or a test for null names it.
         const USED = 1 << 2;
         const LOADED = 1 << 3;
+        /// It is retained under this very name, and not only under its root's.
+        const RETAINED = 1 << 4;
+        /// It is released under this very name.
+        const RELEASED = 1 << 5;
+ const STORED = 1 << 6;
+        /// The result takes a reference to it as soon as a call returns it.
+        const RECEIVED = 1 << 7;
+        /// The result releases it.
+        const LET_GO = 1 << 8;
     }
 }
 
@@ -133,6 +142,10 @@ pub enum Act {
     },
     /// A reference may be given away.
     Escape,
+    /// It is compared with this root. Where the two are equal, either name may stand for the other.
+    Compare(Value),
+    /// It is an arm of this select.
+    Choose(Value),
     /// A reference is given away.
     Take,
     /// A reference may be received.
@@ -145,8 +158,8 @@ pub enum Act {
         parked: bool,
         exposed: bool,
     },
-    /// The slot that it was loaded from is overwritten.
-    Replace,
+    /// The slot that it was loaded from, under this name, is overwritten.
+    Replace(Value),
     /// No barrier of the result has come since its definition.
     Uncrossed,
     TestUnique,
@@ -160,10 +173,8 @@ pub enum Act {
     Pop(Side),
 
     Effect(Effects, Happening),
-    /// A write that may take a pointer out of a slot.
-    Overwrite {
-        stack: bool,
-    },
+    /// A write of this type that may take a pointer out of a slot: the one that the root points to, or any.
+    Overwrite(Type),
     /// A return, or a throw.
     Exit {
         returns: bool,
@@ -187,6 +198,8 @@ pub struct Trace {
     pub roles: Vec<Role>,
     /// Each root that was stored in a slot that may have no reference of its own, in order of address.
     pub parked: Vec<(Address, Value)>,
+    /// Each root with the slots that it is loaded from (`true`) or stored in, in order.
+    pub homes: Vec<(Value, Address, bool)>,
     /// What the body does, as far as is known without the dataflow.
     pub summary: Summary,
     /// Whether some call may return twice.
@@ -207,9 +220,23 @@ impl Trace {
         Some(self.cells[root.index()]).filter(|&cell| cell != u32::MAX).map(|cell| cell as usize)
     }
 
+    pub fn homes_of(&self, root: Value) -> &[(Value, Address, bool)] {
+        &self.homes[self.homes.partition_point(|home| home.0 < root)
+            ..self.homes.partition_point(|home| home.0 <= root)]
+    }
+
     /// Gives cells to the roots whose state matters.
     pub fn track(&mut self, aligned: &Aligned, roots: &Roots, anchors: &Anchors) {
         self.spread_counted(aligned, roots);
+        // No reference changes its name for one under which none is taken or given away.
+        for event in &mut self.events {
+            if let Act::Compare(other) = event.act
+                && (event.root == Some(other)
+                    || !self.roles[other.index()].intersects(Role::COUNTED | Role::STORED))
+            {
+                event.root = None;
+            }
+        }
         // A release that comes early may free a loaded pointer that nobody counts.
         let may_be_early =
             |event: &Event| matches!(event.act, Act::Count(Count::Release, Side::Before | Side::After, _));

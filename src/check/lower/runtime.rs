@@ -35,6 +35,15 @@ impl Lowering<'_, '_> {
             return if is_harmless { Ok(()) } else { Err(self.flaw(FaultKind::Mismatch)) };
         };
 
+        if is_old {
+            let role = match op {
+                RcOp::Release => Role::RELEASED,
+                RcOp::Retain | RcOp::RetainRv | RcOp::Fused(_) => Role::RETAINED,
+                _ => Role::empty(),
+            };
+            self.trace.roles[plain[data.args[0].index()].index()] |= role;
+        }
+
         let (mut expansion, mut repeats) = (std::slice::from_ref(&op), 1);
         if let RcOp::Fused(index) = op {
             let fused = &pair.link.runtime.fused[usize::from(index)];
@@ -71,7 +80,10 @@ impl Lowering<'_, '_> {
     }
 
     fn count(&mut self, count: Count, value: Value, manner: Manner) {
-        self.act(Act::Count(count, self.side, manner), value, Role::COUNTED);
+        let mut role = Role::COUNTED;
+        role.set(Role::RECEIVED, count == Count::Retain && manner.contains(Manner::NEW_HANDSHAKE));
+        role.set(Role::LET_GO, count == Count::Release && self.side.in_result());
+        self.act(Act::Count(count, self.side, manner), value, role);
     }
 
     /// A count operation inside `store_strong`, for each side that has that.

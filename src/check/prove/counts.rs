@@ -2,7 +2,7 @@
 
 use super::Prover;
 use crate::check::fault::{FaultKind, Proof};
-use crate::check::state::{Flags, State};
+use crate::check::state::{Flags, State, mark};
 use crate::check::summary::Habits;
 use crate::check::trace::{Access, Act, Count, Manner, Side};
 use crate::ir::Value;
@@ -21,13 +21,20 @@ impl Prover<'_, '_> {
         match (count, side) {
             // The callee has kept its result alive for the handshake, whatever became of its arguments.
             (Count::Retain, _) if manner.contains(Manner::NEW_HANDSHAKE) => {
-                self.require(cell, FaultKind::Liveness)?;
+                self.require(cell, false)?;
             }
             (_, Side::After | Side::Both) => self.require_all(root, Access::Object)?,
             (Count::Release, _) if manner.contains(Manner::PRECISE) => self.require_precisely(cell)?,
             _ => {}
         }
 
+        if count == Count::Retain
+            && side.in_result()
+            && self.has_any(mark::UNNOTICED)
+            && !self.is_held(cell, &self.get(cell), self.event)
+        {
+            self.tell(false);
+        }
         let mut state = self.get(cell);
         let was_overdue = state.has(Flags::OVERDUE);
         if side.in_input() {
@@ -51,8 +58,14 @@ impl Prover<'_, '_> {
             return Ok(());
         }
         if side == Side::Before {
-            let had_come_early = self.get(cell).has_lack();
+            let old = self.get(cell);
+            let was_doomed = old.has(Flags::DOOMED) && !old.has(Flags::MISSED);
+            let had_come_early = old.has_lack();
             self.put(cell, state);
+            if was_doomed && manner.contains(Manner::PRECISE) {
+                // It was precise, so any object may have leant on it up to here.
+                self.barrier(false);
+            }
             self.input_barrier(had_come_early);
             return Ok(());
         }
@@ -87,7 +100,7 @@ impl Prover<'_, '_> {
 
     /// The result releases a reference. `state` has the new counts.
     fn release(&mut self, cell: usize, mut state: State, in_input: bool, was_overdue: bool) -> Proof {
-        if state.owned.least < 0 && state.loose + state.owned.least < 0 {
+        if state.plain + state.owned.least < 0 {
             state.flags |= Flags::OVERDRAWN;
         }
         let frees = state.spare == 0 && !self.is_alive(cell, &state, self.event + 1);
@@ -136,7 +149,11 @@ impl Prover<'_, '_> {
 
     /// Changes the difference. The result must not give up a reference that it has kept too long.
     pub(super) fn shift(&self, cell: usize, state: &mut State, amount: i32) -> Proof {
-        if amount < 0 && state.has(Flags::LATE) && state.has_excess() {
+        if amount < 0
+            && state.has(Flags::LATE)
+            && state.has_excess()
+            && !self.outlook.get(self.event, cell).is_used
+        {
             return Err(self.flaw(FaultKind::Extension, cell));
         }
         self.differ(state, amount);
@@ -156,7 +173,7 @@ impl Prover<'_, '_> {
         state.flags -= Flags::OFFERED & if act == Act::Escape { Flags::empty() } else { Flags::all() };
         if act == Act::Take {
             state.gain(-1);
-            if state.loose + state.owned.least < 0 {
+            if state.plain + state.owned.least < 0 {
                 state.flags |= Flags::OVERDRAWN;
             }
         } else {
@@ -164,7 +181,7 @@ impl Prover<'_, '_> {
         }
         if let Act::Store { stack, parked, .. } = act {
             state.plain = (state.plain - i32::from(!stack)).max(0);
-            state.flags |= if stack { Flags::IN_STACK } else { Flags::IN_HEAP };
+            state.flags |= Flags::IN_SLOT;
             state.flags |= if parked { Flags::PARKED } else { Flags::empty() };
         }
     }

@@ -17,8 +17,7 @@ const SHARED: Flags = Flags::NOT_NULL
     .union(Flags::CROSSED)
     .union(Flags::SHAKY)
     .union(Flags::ENDANGERED)
-    .union(Flags::IN_HEAP)
-    .union(Flags::IN_STACK);
+    .union(Flags::IN_SLOT);
 
 impl Prover<'_, '_> {
     /// `rank` is that of `to`.
@@ -80,13 +79,15 @@ impl Prover<'_, '_> {
 
             let wanted = ahead.plain.max(ahead.debt.saturating_neg());
             for (from, to) in [(&mut source.plain, &mut state.plain), (&mut source.loose, &mut state.loose)] {
-                *to = wanted.min(*from - own.plain).max(0);
-                *from -= *to;
+                *to = wanted.min(*from);
+                *from = (*from - *to).max(own.plain.min(*from));
             }
             state.spare = ahead.plain.saturating_add(ahead.debt).clamp(0, source.spare);
             source.spare -= state.spare;
-            self.note_taken(root, &source);
-            source.escape();
+            if self.may_inherit(self.facts.trace.tracked[phi], start) {
+                self.note_taken(root, &source);
+                source.escape();
+            }
             phis.push((phi, state));
         }
 

@@ -7,12 +7,13 @@ use crate::check::fault::{FaultKind, Flaw, Proof};
 use crate::check::state::{Difference, Flags, State, mark};
 use crate::check::summary::{BARRIER, Habits};
 use crate::check::trace::{Happening, Side};
-use crate::ir::{Effects, Op, Ownership, RcOp, Value, ValueDef};
+use crate::ir::{Effects, Op, Ownership, RcOp, Type, Value, ValueDef};
 
 /// The changes that are made to many roots at once. The first two are taken by joins.
 #[derive(Clone, Copy)]
 enum Change {
     Effect = 2,
+    Retain,
     InputBarrier,
     CaughtUp,
     Push,
@@ -43,15 +44,22 @@ impl Prover<'_, '_> {
             self.input_barrier(false);
         }
         if effects.intersects(BARRIER | Effects::READS | Effects::WRITES) {
-            self.update(Change::Effect as u8, mark::PENDING, |_, state, _| {
-                state.flags |= if state.has(Flags::DOOMED) { Flags::MISSED } else { Flags::empty() };
-                state.flags |= if state.has(Flags::OVERDUE) { Flags::LATE } else { Flags::empty() };
-            });
+            self.tell(true);
             if happening.contains(Happening::CALL) {
                 self.require_exposed()?;
             }
         }
         Ok(())
+    }
+
+    /// Something happens that may tell an early death, and also a late one if it `is_visible`.
+    pub(super) fn tell(&mut self, is_visible: bool) {
+        let (name, marks) =
+            if is_visible { (Change::Effect, mark::PENDING) } else { (Change::Retain, mark::UNNOTICED) };
+        self.update(name as u8, marks, |_, state, _| {
+            state.flags |= if state.has(Flags::DOOMED) { Flags::MISSED } else { Flags::empty() };
+            state.flags |= if is_visible && state.has(Flags::OVERDUE) { Flags::LATE } else { Flags::empty() };
+        });
     }
 
     /// A release of the result may run a destructor.
@@ -67,13 +75,13 @@ impl Prover<'_, '_> {
     }
 
     /// Any object that the result does not hold may die. `is_early`: it cannot die here in the input.
-    fn barrier(&mut self, is_early: bool) {
+    pub(super) fn barrier(&mut self, is_early: bool) {
         if !is_early {
             self.summary.habits |= Habits::OLD_BARRIER;
         }
         let (facts, can_leave, cause) = (self.facts, self.can_leave, self.event as u32 + 1);
         let name = Change::Barrier as u8 + 2 * u8::from(is_early) + u8::from(can_leave);
-        let marks = mark::STIRRED | mark::PENDING | if is_early { 0 } else { mark::ENDANGERED };
+        let marks = mark::STIRRED | mark::UNNOTICED | if is_early { 0 } else { mark::ENDANGERED };
         self.update(name, marks, |cell, state, ahead| {
             let anchor = facts.anchors.of(facts.trace.tracked[cell]);
             if !is_early {
@@ -119,6 +127,26 @@ impl Prover<'_, '_> {
         }
     }
 
+    /// A write may hand over a slot's reference, which the result must not have released already.
+    pub(super) fn overwrite(&self, ty: Type, pointer: Option<Value>) -> Proof {
+        let facts = self.facts;
+        let is_hit = |&cell: &usize| {
+            let root = facts.trace.tracked[cell];
+            let mut slots = facts.trace.homes_of(root).iter();
+            let Some(written) = pointer.map(|pointer| facts.roots.address(pointer)) else { return true };
+            // A phi is in the slots of its inputs.
+            facts.roots.is_choice(facts.aligned, root) && !written.is_stack(facts.aligned.pair.before)
+                || slots.any(|&(_, slot, is_loaded)| {
+                    // A stored value is released as the slot's only where a load was seen to yield it.
+                    (is_loaded || slot.base == written.base)
+                        && written.may_hit(ty, slot, facts.aligned.pair.before)
+                })
+        };
+        let mut overdrawn =
+            std::iter::successors(self.find(mark::OVERDRAWN, 0), |cell| self.find(mark::OVERDRAWN, cell + 1));
+        overdrawn.find(is_hit).map_or(Ok(()), |cell| Err(self.flaw(FaultKind::Ownership, cell)))
+    }
+
     pub(super) fn pool_flaw(&self) -> Flaw {
         let (block, site) = self.facts.locate(self.event);
         Flaw::new(FaultKind::Pool, block, site)
@@ -157,26 +185,23 @@ impl Prover<'_, '_> {
         }
 
         // A reference in the pool keeps its object alive up to here, as a precise release does.
-        let mut waiting = Vec::new();
-        while self.has_any(mark::POOL)
-            && let Some(cell) = self.tables.find(self.now.table, mark::POOL)
-        {
+        let mut next = 0;
+        while let Some(cell) = self.find(mark::POOL, next) {
+            next = cell + 1;
             let mut state = self.get(cell);
             if state.depth == 0 && state.pooled.least < 0 && !state.has(Flags::UNUSED) {
                 self.require_precisely(cell)?;
             }
-            if state.depth > 0 || side == Side::Before && state.has(Flags::POOLED) {
-                let pooled = if state.depth > 0 { state.pooled } else { Difference::NONE };
-                let depth = state.depth.saturating_sub(u8::from(state.depth < u8::MAX));
-                let gone =
-                    if side == Side::Both { Flags::POOLED | Flags::STAYS_POOLED } else { Flags::empty() };
-                waiting.push((cell, State { flags: state.flags - gone, pooled, depth, ..state }));
+            match state.depth {
+                0 => state.pooled = Difference::NONE,
+                u8::MAX => {}
+                _ => state.depth -= 1,
             }
-            state.pooled = Difference::NONE;
-            state.flags -= Flags::POOLED | Flags::STAYS_POOLED;
+            if side == Side::Both {
+                state.flags -= Flags::POOLED | Flags::STAYS_POOLED;
+            }
             self.put(cell, state);
         }
-        waiting.into_iter().for_each(|(cell, state)| self.put(cell, state));
 
         let unknown = if self.facts.trace.drops_pool { Flags::POOLS } else { Flags::OUTER_POOL };
         self.now.pool = around.filter(|around| !around.is_empty()).unwrap_or(unknown);

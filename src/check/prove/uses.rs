@@ -43,18 +43,30 @@ impl Prover<'_, '_> {
             && !state.is_short(self.outlook.get(event, cell), self.can_leave)
     }
 
+    /// How many stack slots a root is stored in.
+    fn slots_of(&self, cell: usize) -> i32 {
+        let before = self.facts.aligned.pair.before;
+        let homes = self.facts.trace.homes_of(self.facts.trace.tracked[cell]);
+        homes.iter().filter(|&&(_, slot, is_loaded)| !is_loaded && slot.is_stack(before)).count() as i32
+    }
+
     /// Proves that a root is alive, leaving its parents aside. Tells whether it needs them.
-    pub(super) fn require(&mut self, cell: usize, kind: FaultKind) -> Proof<bool> {
+    /// `in_slot`: it is needed only as the contents of a slot.
+    pub(super) fn require(&mut self, cell: usize, in_slot: bool) -> Proof<bool> {
         let mut state = self.get(cell);
-        if self.is_held(cell, &state, self.event) {
+        let fills_its_slots = || state.plain + state.owned.least >= self.slots_of(cell).max(1);
+        if self.is_held(cell, &state, self.event) || in_slot && fills_its_slots() {
             return Ok(false);
         }
         if state.flags.intersects(Flags::DOOMED | Flags::ENDANGERED)
             && !self.is_alive(cell, &state, self.event)
         {
-            return Err(self.flaw(kind, cell));
+            return Err(self.flaw(FaultKind::Liveness, cell));
         }
-        if state.has(Flags::PARAM | Flags::SHAKY) {
+        // A parameter that was retained for a variable on the stack asks nothing more of the caller.
+        if state.has(Flags::PARAM | Flags::SHAKY)
+            && !(state.plain + state.owned.least > 0 && self.slots_of(cell) > 0)
+        {
             self.note(self.facts.trace.tracked[cell], |handling| handling.passing |= Passing::LENT);
             state.flags -= Flags::PARAM;
             self.tables.set(&mut self.now.table, cell, state);
@@ -74,14 +86,14 @@ impl Prover<'_, '_> {
             let is_parked =
                 |root| facts.trace.cell(root).is_none_or(|cell| tables.get(table, cell).has(Flags::PARKED));
             let Some(lead) = self.walk.next(facts, is_parked) else { break };
-            if facts.trace.cell(lead.root).map_or(Ok(true), |cell| self.require(cell, FaultKind::Liveness))? {
+            if facts.trace.cell(lead.root).map_or(Ok(true), |cell| self.require(cell, lead.if_parked))? {
                 self.walk.climb(facts, lead);
             }
             if steps == SUMMARY_REACH {
                 let params = facts.aligned.params(facts.aligned.pair.after.entry());
                 for cell in params.iter().filter_map(|&param| facts.trace.cell(param)) {
                     if !self.get(cell).flags.intersects(Flags::DOOMED | Flags::ENDANGERED) {
-                        self.require(cell, FaultKind::Liveness)?;
+                        self.require(cell, false)?;
                     }
                 }
             }
@@ -157,14 +169,10 @@ impl Prover<'_, '_> {
 
     /// A call depends on every exposed root.
     pub(super) fn require_exposed(&mut self) -> Proof {
-        while self.has_any(mark::EXPOSED)
-            && let Some(cell) = self.tables.find(self.now.table, mark::EXPOSED)
-        {
-            self.require(cell, FaultKind::Liveness)?;
-            let mut state = self.get(cell);
-            state.flags -= Flags::LACK | Flags::ENDANGERED;
-            state.flags -= if state.has(Flags::PARAM) { Flags::SHAKY } else { Flags::empty() };
-            self.put(cell, state);
+        let mut next = 0;
+        while let Some(cell) = self.find(mark::EXPOSED, next) {
+            self.require(cell, true)?;
+            next = cell + 1;
         }
         Ok(())
     }
