@@ -195,9 +195,13 @@ impl Surveyor<'_> {
         }
     }
 
-    /// Whether the runtime can count a root wherever it exists.
-    fn is_countable(&self, root: Value) -> bool {
-        self.facts.context.accepts_null || self.facts.is_never_null(root)
+    /// Whether the runtime can count a root at `pos`: it accepts null, or counts the root there anyway.
+    fn is_countable(&self, root: Value, pos: Pos) -> bool {
+        let layout = &self.facts.layout;
+        let shows = |event: &Event| {
+            event.has(Use::COUNTED) && (layout.dominates(event.pos, pos) || layout.same_spine(event.pos, pos))
+        };
+        self.facts.context.accepts_null || self.facts.events.of(root).iter().take(MAX_STEPS).any(shows)
     }
 
     fn parameter(&self, param: Value, stated: Ownership, passing: Passing, effects: Effects) -> Parameter {
@@ -244,15 +248,15 @@ impl Surveyor<'_> {
             }
             // A callee that tests a reference may be able to reuse its object, if it owns it.
             Ownership::Owned => {
-                found.borrows = self.is_countable(param) && !tested;
-                found.held_to_end = facts.context.runtime.early_death || self.is_held_to_end(param, effects);
+                found.borrows = self.is_countable(param, 0) && !tested;
+                found.held_to_end = self.is_held_to_end(param, effects);
             }
             Ownership::Borrowed => {
                 let result = facts.function.result.filter(|it| it.ty.holds_pointer()).map(|it| it.ownership);
                 let ends_in_call =
                     (0..facts.layout.len()).any(|pos| facts.inst(pos).call().is_some() && self.is_tail(pos));
                 if retained
-                    && self.is_countable(param)
+                    && self.is_countable(param, 0)
                     && result.is_none_or(|result| result == Ownership::Owned)
                     && !(walks || ends_in_call || tested || effects.contains(Effects::UNWINDS))
                 {
@@ -341,7 +345,7 @@ impl Surveyor<'_> {
             let (event, counts) = (&facts.events.all[index], &self.counts.events[index]);
             event.delta < 0 && counts.spare_before > 0 && counts.held_before <= 1
         };
-        self.is_countable(root)
+        facts.context.accepts_null
             && (facts.is_inert(root) || self.counts.thread_of(root).and(index).is_some_and(spare))
     }
 
@@ -390,7 +394,7 @@ impl Surveyor<'_> {
             hold: Hold::Unowned,
             anchor: None,
             if_owned: None,
-            countable: self.is_countable(root),
+            countable: self.is_countable(root, pos),
         };
         if facts.function.values[root].ty != Type::Ptr
             || facts.roots.address(facts.function, root).base != root
