@@ -93,7 +93,12 @@ fn is_protected(facts: &Facts, counts: Option<&Counts>, value: Value, pos: Pos) 
         Some(last) => {
             last.delta > 0 && facts.layout.dominates(last.pos, pos) && is_given_up(facts, value, pos)
         }
-        None => facts.is_born_owned(value) && is_given_up(facts, value, pos),
+        None => {
+            let next = facts.events.of(value).iter().find(counts);
+            let carries =
+                facts.phi_inputs(value).next().is_some() && next.is_some_and(|event| event.is_release());
+            carries || facts.is_born_owned(value) && is_given_up(facts, value, pos)
+        }
     }
 }
 

@@ -183,8 +183,10 @@ impl Windows<'_, '_> {
         let free = |(edge, input)| {
             facts.is_inert(input) || event.is_release() && self.session.fresh && just_retained(edge, input)
         };
-        let placeable = |(edge, input)| {
-            facts.is_inert(input) || matches!(Spot::on(facts, input, edge), Some(Spot::Before(_)))
+        // An edge is split only for an operation that will then cancel.
+        let placeable = |(edge, input)| match Spot::on(facts, input, edge) {
+            Some(Spot::Before(_)) => true,
+            spot => facts.is_inert(input) || spot.is_some() && free((edge, input)),
         };
         let paying = || facts.phi_inputs(root).filter(|&input| !free(input)).count();
         facts.phi_inputs(root).any(free)
