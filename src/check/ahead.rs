@@ -86,7 +86,7 @@ impl Ahead {
                 }
             }
             Act::Use(_) | Act::Touch if !self.is_used => Self { is_used: true, ..zero },
-            Act::Take => Self { plain: 1, strict: 1, ..zero },
+            Act::Take | Act::Assign(_) => Self { plain: 1, strict: 1, ..zero },
             Act::Give | Act::Compare(_) => Self { strict: -1, ..zero },
             Act::Shift(shift) | Act::Return { shift, .. } => Self { debt: shift.into(), ..zero },
             _ => return None,

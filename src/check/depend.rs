@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::memory::Address;
 use super::trace::{Access, Facts, Role};
-use crate::ir::{Block, Op, Ownership, RcOp, Value, ValueDef};
+use crate::ir::{Block, Op, RcOp, Value, ValueDef};
 
 /// A root to look at, and why.
 #[derive(Clone, Copy)]
@@ -99,7 +99,7 @@ fn parents(facts: Facts, lead: Lead, mut each: impl FnMut(Lead)) {
         Op::Select => all(&data.args[1..], lead.access, false),
         Op::Opaque | Op::Binary(_) => all(&data.args, Access::Pass, false),
         Op::Load { .. } if holds_pointer => all(&data.args, Access::Read, true),
-        Op::Call(call) if holds_pointer && pair.link.contract(call.callee).result != Ownership::Owned => {
+        Op::Call(_) if holds_pointer && !facts.trace.roles[lead.root.index()].contains(Role::OWNED) => {
             all(data.arguments(), Access::Object, true);
         }
         Op::Rc(RcOp::InitWeak | RcOp::StoreWeak) => all(&data.args[1..], Access::Object, true),

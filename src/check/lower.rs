@@ -74,6 +74,7 @@ pub fn lower<'a>(
         side: Side::Both,
     };
     lowering.trace.starts.push(0);
+    lowering.note_names();
     lowering.params(summarize);
     for &block in aligned.cfg.order() {
         for (index, &row) in aligned.rows(block).iter().enumerate() {
@@ -309,6 +310,9 @@ impl<'s, 'a> Lowering<'s, 'a> {
         if let Some(old) = replaced.filter(|&old| !stack || self.is_unknown(old)) {
             self.act(Act::Replace(old), old, Role::empty());
         }
+        if strong || replaced.is_some() {
+            self.act(Act::Assign(replaced.filter(|_| !strong)), value, Role::empty());
+        }
         let parked = !strong && (stack || replaced.is_none()) && !is_constant(stored.def);
         if parked {
             let address = if stack { self.roots.address(pointer) } else { self.roots.exact_address(pointer) };
@@ -400,5 +404,8 @@ impl<'s, 'a> Lowering<'s, 'a> {
         origin.set(Origin::CALLED, old.ownership == Ownership::Unknown && new == old);
         origin.set(Origin::OFFERED, new != old && habits.contains(Habits::OFFERED));
         self.define(data.result, origin, shift(&old, &new));
+        if let Some(result) = data.result.filter(|_| new.ownership == Ownership::Owned) {
+            self.trace.roles[result.index()] |= Role::OWNED;
+        }
     }
 }

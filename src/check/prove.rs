@@ -39,6 +39,8 @@ struct Prover<'f, 'a> {
     event: usize,
     /// Whether an exit can be reached from it.
     can_leave: bool,
+    /// The result has just given a callee what may be an object's last reference.
+    gave_last: bool,
     walk: Walk,
     summary: Summary,
 }
@@ -111,7 +113,17 @@ impl<'f, 'a> Prover<'f, 'a> {
         }
         tables.freeze();
         let (now, summary) = (Point { table, pool: Flags::OUTER_POOL }, facts.trace.summary.clone());
-        Self { facts, outlook, tables, now, event: 0, can_leave: true, walk: Walk::default(), summary }
+        Self {
+            facts,
+            outlook,
+            tables,
+            now,
+            event: 0,
+            can_leave: true,
+            gave_last: false,
+            walk: Walk::default(),
+            summary,
+        }
     }
 
     fn run(&mut self, rank: usize) -> Proof {
@@ -169,14 +181,12 @@ impl<'f, 'a> Prover<'f, 'a> {
             Act::Compare(_) => self.part_with(root, &mut state, Act::Escape),
             Act::Escape | Act::Take | Act::Store { .. } => self.part_with(root, &mut state, act),
             // What is released but never retained under the name of a load is the slot's own reference.
-            Act::Replace(name)
-                if self.facts.trace.roles[name.index()] & (Role::RETAINED | Role::RELEASED)
-                    == Role::RELEASED =>
-            {
-                state.gain(1)
-            }
+            Act::Replace(name) if self.facts.trace.roles[name.index()].is_inherited() => state.gain(1),
             Act::Replace(_) => (state.plain, state.loose) = (state.plain + 1, state.loose + 1),
-            Act::Shift(shift) => self.shift(cell, &mut state, -i32::from(shift))?,
+            Act::Shift(shift) => {
+                self.shift(cell, &mut state, -i32::from(shift))?;
+                self.gave_last |= shift > 0 && state.spare == 0 && !self.is_alive(cell, &state, self.event);
+            }
             Act::Return { shift, converted } => self.returned(cell, &mut state, shift.into(), converted)?,
             _ => return Ok(()),
         }

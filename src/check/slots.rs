@@ -61,8 +61,9 @@ impl Search<'_, '_> {
         })
     }
 
-    /// The root that the weak slot at `pointer` last yielded, if no weak write since can have changed it.
-    pub fn referent(self, pointer: Value, wanted: Value) -> Option<Value> {
+    /// `wanted`, if the weak slot at `pointer` last yielded that and no weak write since can have changed it.
+    /// `is_sound`: it is not being freed, so storing it is as good as yielding it.
+    pub fn referent(self, pointer: Value, wanted: Value, is_sound: bool) -> Option<Value> {
         use RcOp::*;
         let (function, roots) = (self.aligned.pair.before, self.roots);
         self.backwards(roots.exact_address(pointer), |row, data, at| {
@@ -78,6 +79,11 @@ impl Search<'_, '_> {
             match data.rc() {
                 Some(LoadWeak | LoadWeakRetained | InitWeak | StoreWeak)
                     if slot(0) == at && result == Some(wanted) =>
+                {
+                    Step::Found(wanted)
+                }
+                Some(InitWeak | StoreWeak)
+                    if is_sound && slot(0) == at && roots.of(data.args[1]) == wanted =>
                 {
                     Step::Found(wanted)
                 }

@@ -23,7 +23,9 @@ bitflags::bitflags! {
         const STAYS_POOLED = 1 << 3;
         /// It came straight from a call.
         const CALLED = 1 << 4;
-        const MUST = (1 << 5) - 1;
+        /// A phi whose input, and all that this depends on, was alive, and no barrier has come since.
+        const VOUCHED = 1 << 19;
+        const MUST = ((1 << 5) - 1) | Self::VOUCHED.bits();
 
         /// Something happened to it since the result's last barrier.
         const STIRRED = 1 << 5;

@@ -106,6 +106,17 @@ bitflags::bitflags! {
         const RECEIVED = 1 << 7;
         /// The result releases it.
         const LET_GO = 1 << 8;
+        /// It is released precisely under this very name.
+        const ENDED = 1 << 9;
+        /// The result's callee hands it over with a reference.
+        const OWNED = 1 << 10;
+    }
+}
+
+impl Role {
+    /// Whether a name is released but never retained, so that its reference came from its source.
+    pub fn is_inherited(self) -> bool {
+        self & (Self::RETAINED | Self::RELEASED) == Self::RELEASED
     }
 }
 
@@ -152,6 +163,9 @@ pub enum Act {
     Give,
     /// The result gives away this many more references.
     Shift(i8),
+    /// It is stored in a slot that takes a reference: for certain, or if what was loaded from there under
+    /// this name is released.
+    Assign(Option<Value>),
     /// It is stored. `parked`: the slot may have no reference of its own. `exposed`: any call may read it.
     Store {
         stack: bool,
@@ -228,14 +242,21 @@ impl Trace {
     /// Gives cells to the roots whose state matters.
     pub fn track(&mut self, aligned: &Aligned, roots: &Roots, anchors: &Anchors) {
         self.spread_counted(aligned, roots);
-        // No reference changes its name for one under which none is taken or given away.
         for event in &mut self.events {
-            if let Act::Compare(other) = event.act
-                && (event.root == Some(other)
-                    || !self.roles[other.index()].intersects(Role::COUNTED | Role::STORED))
-            {
-                event.root = None;
-            }
+            let is_void = match event.act {
+                // No reference changes its name for one under which none is taken or given away.
+                Act::Compare(other) => {
+                    event.root == Some(other)
+                        || !self.roles[other.index()].intersects(Role::COUNTED | Role::STORED)
+                }
+                Act::Assign(Some(old)) => {
+                    !self.roles[old.index()].is_inherited()
+                        && !self.roles[roots.of(old).index()].contains(Role::ENDED)
+                        && !self.roles[old.index()].contains(Role::ENDED)
+                }
+                _ => false,
+            };
+            event.root = event.root.filter(|_| !is_void);
         }
         // A release that comes early may free a loaded pointer that nobody counts.
         let may_be_early =
@@ -263,6 +284,11 @@ impl Trace {
             for choice in roots.choices(aligned, value).filter(|&choice| !is_null(choice)) {
                 self.roles[choice.index()] |= Role::USED;
                 links.extend([(value, choice), (choice, value)]);
+            }
+        }
+        for &(value, choice) in links.iter().step_by(2).rev() {
+            if self.roles[value.index()].is_inherited() {
+                self.roles[choice.index()] |= Role::RELEASED;
             }
         }
         links.sort_unstable();

@@ -17,6 +17,19 @@ const USER_CODE: Effects =
     Effects::READS.union(Effects::WRITES).union(Effects::RELEASES).union(Effects::AUTORELEASES);
 
 impl Lowering<'_, '_> {
+    /// Notes under which names the input retains and releases.
+    pub(super) fn note_names(&mut self) {
+        for (_, data) in self.aligned.pair.before.placed() {
+            let role = match data.op {
+                Op::Rc(RcOp::Release) if data.precise => Role::RELEASED | Role::ENDED,
+                Op::Rc(RcOp::Release) => Role::RELEASED,
+                Op::Rc(RcOp::Retain | RcOp::RetainRv | RcOp::Fused(_)) => Role::RETAINED,
+                _ => continue,
+            };
+            self.trace.roles[self.aligned.plain[0][data.args[0].index()].index()] |= role;
+        }
+    }
+
     /// The operations of one side that only count their operand.
     pub(super) fn counts(&mut self, data: &InstData) -> Proof {
         let Some(op) = data.rc() else { return Ok(()) };
@@ -34,15 +47,6 @@ impl Lowering<'_, '_> {
             let is_harmless = matches!(def(0), Some(ValueDef::Null | ValueDef::Undef)) && !is_strict;
             return if is_harmless { Ok(()) } else { Err(self.flaw(FaultKind::Mismatch)) };
         };
-
-        if is_old {
-            let role = match op {
-                RcOp::Release => Role::RELEASED,
-                RcOp::Retain | RcOp::RetainRv | RcOp::Fused(_) => Role::RETAINED,
-                _ => Role::empty(),
-            };
-            self.trace.roles[plain[data.args[0].index()].index()] |= role;
-        }
 
         let (mut expansion, mut repeats) = (std::slice::from_ref(&op), 1);
         if let RcOp::Fused(index) = op {
@@ -190,7 +194,9 @@ impl Lowering<'_, '_> {
                     return if op == LoadWeak { Ok(()) } else { Err(self.flaw(FaultKind::OverRelease)) };
                 };
                 if let Some(root) = replacement {
-                    self.search().referent(data.args[0], root).ok_or(self.flaw(FaultKind::Slot))?;
+                    self.search()
+                        .referent(data.args[0], root, self.is_not_dying(root))
+                        .ok_or(self.flaw(FaultKind::Slot))?;
                     self.act(Act::Uncrossed, root, Role::WATCHED);
                 }
                 self.define(Some(result), Origin::empty(), 0);
@@ -219,7 +225,10 @@ impl Lowering<'_, '_> {
     fn is_not_dying(&self, root: Value) -> bool {
         let pair = self.aligned.pair;
         let is_owned = |data: &InstData| match data.op {
-            Op::Call(call) => pair.link.contract(call.callee).result == Ownership::Owned,
+            Op::Call(call) => {
+                pair.link.contract(call.callee).result == Ownership::Owned
+                    || self.trace.roles[root.index()].is_inherited()
+            }
             Op::Rc(op) => op.defines() && op != RcOp::RetainBlock,
             _ => false,
         };

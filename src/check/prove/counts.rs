@@ -41,7 +41,7 @@ impl Prover<'_, '_> {
             state.flags -= Flags::EXCESS;
             state.flags |= if manner.contains(Manner::OLD_STRICT) { Flags::NOT_NULL } else { Flags::empty() };
             if count != Count::Retain {
-                self.note_taken(root, &state);
+                self.note_taken(root, &state, 1);
             }
             state.gain(if count == Count::Retain { 1 } else { -1 });
         }
@@ -75,7 +75,7 @@ impl Prover<'_, '_> {
     /// A precise lifetime ends. Dying sooner is no fault if nothing can tell.
     pub(super) fn require_precisely(&mut self, cell: usize) -> Proof {
         let state = self.get(cell);
-        if state.has(Flags::DOOMED | Flags::MISSED) && !self.is_alive(cell, &state, self.event) {
+        if state.has(Flags::DOOMED | Flags::MISSED) && !self.has_survived(cell, &state) {
             return Err(self.flaw(FaultKind::Precision, cell));
         }
         Ok(())
@@ -160,16 +160,16 @@ impl Prover<'_, '_> {
         Ok(())
     }
 
-    /// The input may consume a reference. If it has taken none, that is the caller's.
-    pub(super) fn note_taken(&mut self, root: Value, state: &State) {
-        if state.strict == 0 {
+    /// The input may consume some references. Those that it has not taken itself are the caller's.
+    pub(super) fn note_taken(&mut self, root: Value, state: &State, amount: i32) {
+        if state.strict < amount {
             self.note(root, |handling| handling.passing |= Passing::MAY_TAKE);
         }
     }
 
     /// Both sides give a reference away, or may.
     pub(super) fn part_with(&mut self, root: Value, state: &mut State, act: Act) {
-        self.note_taken(root, state);
+        self.note_taken(root, state, 1);
         state.flags -= Flags::OFFERED & if act == Act::Escape { Flags::empty() } else { Flags::all() };
         if act == Act::Take {
             state.gain(-1);

@@ -30,6 +30,8 @@ impl Prover<'_, '_> {
             facts.passed(edge, to).map(|(phi, arg)| (arg, phi)).collect();
         passed.sort_unstable();
         let mut phis: SmallVec<[(usize, State); 4]> = SmallVec::new();
+        let vouched: SmallVec<[bool; 8]> =
+            passed.iter().map(|&(root, _)| self.is_vouched_for(root)).collect();
         for run in passed.chunk_by(|a, b| a.0 == b.0) {
             let root = run[0].0;
             match facts.trace.cell(root).filter(|&cell| !self.get(cell).has(Flags::NULL)) {
@@ -37,8 +39,9 @@ impl Prover<'_, '_> {
                 None => phis.extend(run.iter().map(|&(_, phi)| (phi, self.untracked(root, phi)))),
             }
         }
-        for (phi, mut state) in phis {
+        for ((phi, mut state), is_vouched) in phis.into_iter().zip(vouched) {
             self.close(phi)?;
+            state.flags.set(Flags::VOUCHED, is_vouched && !state.has(Flags::NULL));
             state.settle();
             self.tables.set(&mut self.now.table, phi, state);
         }
@@ -85,9 +88,10 @@ impl Prover<'_, '_> {
             state.spare = ahead.plain.saturating_add(ahead.debt).clamp(0, source.spare);
             source.spare -= state.spare;
             if self.may_inherit(self.facts.trace.tracked[phi], start) {
-                self.note_taken(root, &source);
-                source.escape();
+                self.note_taken(root, &source, wanted.max(1));
+                source.strict = (source.strict - wanted.max(1)).max(0);
             }
+            source.kept = (source.kept - wanted.max(1)).max(0);
             phis.push((phi, state));
         }
 

@@ -39,8 +39,9 @@ impl Prover<'_, '_> {
         if effects.contains(Effects::AUTORELEASES) {
             self.autoreleases()?;
         }
+        let is_early = std::mem::take(&mut self.gave_last) && happening.contains(Happening::NEW);
         if effects.intersects(BARRIER) {
-            self.barrier(happening.contains(Happening::NEW));
+            self.barrier(is_early);
             self.input_barrier(false);
         }
         if effects.intersects(BARRIER | Effects::READS | Effects::WRITES) {
@@ -99,7 +100,7 @@ impl Prover<'_, '_> {
             }
             state.flags |=
                 if state.has(Flags::DOOMED) { Flags::MISSED | Flags::CROSSED } else { Flags::CROSSED };
-            state.flags -= Flags::STIRRED;
+            state.flags -= Flags::STIRRED | Flags::VOUCHED;
             state.spare = 0;
         });
     }

@@ -8,39 +8,51 @@ use crate::check::anchors::Anchor;
 use crate::check::depend::Lead;
 use crate::check::fault::{FaultKind, Proof};
 use crate::check::state::{Flags, State, mark};
+use crate::check::table::Cell;
 use crate::check::trace::{Access, Role};
 use crate::ir::Value;
 use crate::runtime::Passing;
 
-/// How many roots one use is traced through for the summary's sake. Past that, every parameter that may be
-/// dead is taken to be needed.
-const SUMMARY_REACH: usize = 256;
+/// How many roots are followed by a search that may give up. For the summary's sake, every parameter that may
+/// be dead is then taken to be needed.
+const REACH: usize = 256;
 
 impl Prover<'_, '_> {
     /// Whether the result holds a root, by itself or through an owner, just before an event.
     pub(super) fn is_held(&self, cell: usize, state: &State, event: usize) -> bool {
-        self.is_kept(cell, state, event, |_| false)
+        self.holds(cell, state, event)
+            || self.is_owned(cell, state, event, false) && !self.is_short(cell, state, event)
     }
 
-    /// Whether a root is alive for certain. An owner that met no barrier without a reference still lives.
+    /// Whether a release would leave a root alive.
     pub(super) fn is_alive(&self, cell: usize, state: &State, event: usize) -> bool {
-        self.is_kept(cell, state, event, |owner| !owner.has(Flags::SHAKY))
+        self.holds(cell, state, event)
+            || self.is_owned(cell, state, event, true) && !self.is_short(cell, state, event)
     }
 
-    fn is_kept(&self, cell: usize, state: &State, event: usize, lives: impl Fn(&State) -> bool) -> bool {
-        let holds = |cell: usize, state: &State| {
-            let anchor = if state.has(Flags::SHORT) { Anchor::None } else { self.anchor(cell) };
-            state.is_held(self.outlook.get(event, cell), anchor, self.can_leave)
-        };
-        if holds(cell, state) {
-            return true;
-        }
+    /// Whether a root has come through every barrier so far.
+    pub(super) fn has_survived(&self, cell: usize, state: &State) -> bool {
+        self.holds(cell, state, self.event) || self.is_owned(cell, state, self.event, true)
+    }
+
+    fn is_short(&self, cell: usize, state: &State, event: usize) -> bool {
+        state.is_short(self.outlook.get(event, cell), self.can_leave)
+    }
+
+    fn holds(&self, cell: usize, state: &State, event: usize) -> bool {
+        let anchor = if state.has(Flags::SHORT) { Anchor::None } else { self.anchor(cell) };
+        state.is_held(self.outlook.get(event, cell), anchor, self.can_leave)
+    }
+
+    /// Whether an owner is held, or if `or_unshaken`, has met no barrier without being held.
+    fn is_owned(&self, cell: usize, state: &State, event: usize, or_unshaken: bool) -> bool {
         let owners = self.facts.anchors.owners(self.facts.trace.tracked[cell]);
         let mut owners =
             owners.filter_map(|owner| self.facts.trace.cell(owner)).map(|cell| (cell, self.get(cell)));
-        owners.any(|(cell, owner)| lives(&owner) || holds(cell, &owner))
-            && !state.has(Flags::SHORT)
-            && !state.is_short(self.outlook.get(event, cell), self.can_leave)
+        !state.has(Flags::SHORT)
+            && owners.any(|(cell, owner)| {
+                or_unshaken && !owner.has(Flags::SHAKY) || self.holds(cell, &owner, event)
+            })
     }
 
     /// How many stack slots a root is stored in.
@@ -58,9 +70,7 @@ impl Prover<'_, '_> {
         if self.is_held(cell, &state, self.event) || in_slot && fills_its_slots() {
             return Ok(false);
         }
-        if state.flags.intersects(Flags::DOOMED | Flags::ENDANGERED)
-            && !self.is_alive(cell, &state, self.event)
-        {
+        if state.flags.intersects(Flags::DOOMED | Flags::ENDANGERED) && !self.has_survived(cell, &state) {
             return Err(self.flaw(FaultKind::Liveness, cell));
         }
         // A parameter that was retained for a variable on the stack asks nothing more of the caller.
@@ -71,7 +81,33 @@ impl Prover<'_, '_> {
             state.flags -= Flags::PARAM;
             self.tables.set(&mut self.now.table, cell, state);
         }
-        Ok(!state.has_own())
+        Ok(self.leans(cell, &state))
+    }
+
+    /// Whether a root is alive only if its parents are.
+    fn leans(&self, cell: usize, state: &State) -> bool {
+        !state.has_own()
+            && !state.has(Flags::VOUCHED)
+            && self.outlook.get(self.event, cell).plain + state.owned.least <= 0
+    }
+
+    /// Whether a root depends on nothing that is at risk, as far as a short search shows.
+    pub(super) fn is_vouched_for(&mut self, root: Value) -> bool {
+        if !self.has_any(mark::AT_RISK) {
+            return true;
+        }
+        let facts = self.facts;
+        self.walk.start(facts, Lead::new(root, Access::Object));
+        for _ in 0..REACH {
+            let Some(lead) = self.walk.next(facts, |_| true) else { return true };
+            match facts.trace.cell(lead.root).map(|cell| (cell, self.get(cell))) {
+                Some((cell, state)) if self.is_held(cell, &state, self.event) => {}
+                Some((_, state)) if state.marks() & mark::AT_RISK != 0 => return false,
+                Some((cell, state)) if !self.leans(cell, &state) => {}
+                _ => self.walk.climb(facts, lead),
+            }
+        }
+        false
     }
 
     /// Proves that a root is alive, and all that it depends on.
@@ -89,7 +125,7 @@ impl Prover<'_, '_> {
             if facts.trace.cell(lead.root).map_or(Ok(true), |cell| self.require(cell, lead.if_parked))? {
                 self.walk.climb(facts, lead);
             }
-            if steps == SUMMARY_REACH {
+            if steps == REACH {
                 let params = facts.aligned.params(facts.aligned.pair.after.entry());
                 for cell in params.iter().filter_map(|&param| facts.trace.cell(param)) {
                     if !self.get(cell).flags.intersects(Flags::DOOMED | Flags::ENDANGERED) {
