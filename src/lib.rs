@@ -17,6 +17,7 @@ mod optimizer;
 mod report;
 mod rewrite;
 mod source;
+mod tailrec;
 
 pub use egraph::guards::Guard;
 pub use egraph::rule::{Phase, Rule};

@@ -33,6 +33,7 @@ mod gap;
 mod graph;
 mod likeness;
 mod link;
+pub(crate) mod loops;
 mod lower;
 mod memory;
 mod prove;

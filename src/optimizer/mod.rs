@@ -3,6 +3,7 @@
 mod builder;
 mod passes;
 mod run;
+mod tail;
 
 use std::sync::Arc;
 

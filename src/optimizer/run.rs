@@ -42,8 +42,12 @@ pub fn run(
     let before = count_operations(module.functions.values(), runtime);
     let fuel = options.fuel.map(AtomicU64::new);
     let mut run = Run { optimizer, spelling, observer, fuel, records: SecondaryMap::new() };
+    let stays = options.passes.tail.then(|| run.form_loops(module));
     if options.passes.place || options.passes.fuse {
         run.count(module, options.passes.borrow);
+    }
+    if let Some(stays) = stays {
+        run.finish_tails(module, stays);
     }
     Report { before, after: count_operations(module.functions.values(), runtime), ..run.report(module) }
 }

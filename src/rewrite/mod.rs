@@ -89,11 +89,16 @@ pub struct Env<'a> {
 impl Env<'_> {
     /// Whether one more change may be made.
     pub fn take_fuel(&self) -> bool {
-        let take = |fuel: &AtomicU64| {
-            fuel.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
-        };
-        self.fuel.is_none_or(|fuel| take(fuel).is_ok())
+        take_fuel(self.fuel)
     }
+}
+
+/// Whether one more change may be made, out of `fuel` if that is limited.
+pub fn take_fuel(fuel: Option<&AtomicU64>) -> bool {
+    let take = |fuel: &AtomicU64| {
+        fuel.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1))
+    };
+    fuel.is_none_or(|fuel| take(fuel).is_ok())
 }
 
 /// What happened to one function.

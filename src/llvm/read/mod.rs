@@ -139,6 +139,15 @@ fn read_module<'a>(text: &'a str, runtime: &Runtime) -> Parsed<(Module, Source<'
     Ok((module, source))
 }
 
+/// The size of the type in a parameter's `byval` attribute.
+fn copied_bytes(text: &str, slot: &Slot, types: &Types) -> Option<u32> {
+    let span = slot.attrs.facts.contains(Facts::BY_VALUE).then_some(slot.attrs_span)?;
+    let attribute = super::lex::tokens(text, span).find(|token| token.span.of(text) == "byval")?;
+    let mut cursor = super::lex::Cursor::new(text, attribute.span.end);
+    cursor.expect(b'(').ok()?;
+    u32::try_from(types.layout(cursor.ty().ok()?)?.size).ok()
+}
+
 /// A function without its body. Also settles what a call of it means.
 fn signature(
     text: &str,
@@ -162,6 +171,7 @@ fn signature(
         ty: types.lower(slot.ty, numbers),
         ownership: slot.attrs.facts.ownership(),
         by_value: slot.attrs.facts.contains(Facts::BY_VALUE),
+        bytes: copied_bytes(text, slot, types).unwrap_or(0),
     };
     // Leaving out a numbered function would renumber the others, and a comdat may need its member.
     let stays = numbered || header.facts.contains(Facts::COMDAT);

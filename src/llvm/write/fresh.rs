@@ -7,7 +7,9 @@ use cranelift_entity::EntityRef;
 use super::callees::{never_unwinds, tail_mark};
 use super::print::{Printer, tail_keyword};
 use super::unwritable;
-use crate::ir::{BinaryOp, Block, Effects, Function, Inst, Op, RcOp, Tail, Type, Value};
+use crate::ir::{
+    BinaryOp, Block, Comparison, Effects, Function, Inst, Op, RcOp, Tail, Type, Value, ValueDef,
+};
 use crate::llvm::callee::EXTREMA;
 use crate::llvm::lex::{Kind, Name, Span, tokens};
 use crate::llvm::source::{Piece, Role, Traits};
@@ -110,13 +112,24 @@ impl Printer<'_> {
                 self.funclet(block)?;
             }
             (Op::Rc(op), ..) => self.runtime_call(block, inst, op, origin)?,
-            (Op::Store, &[address, value], _) => self.typed("store ", &[value, address])?,
+            (Op::Store, &[address, value], _) => {
+                self.typed("store ", &[value, address])?;
+                self.alignment(value);
+            }
+            (Op::Load { .. }, ..) if origin.is_some_and(|piece| matches!(piece.op, Op::Load { .. })) => {
+                self.repeat(block, inst, origin)?;
+            }
             (Op::Load { .. }, address, _) => {
                 self.push("load ");
                 self.ty(data.result.map_or(Type::Ptr, |result| function.values[result].ty))?;
                 self.typed(", ", address)?;
+                data.result.into_iter().for_each(|result| self.alignment(result));
             }
             (Op::Copy, args, _) => self.typed("getelementptr i8, ", args)?,
+            (Op::Compare(Comparison::Ne), &[a, b], _) if function.values[b].def == ValueDef::Null => {
+                self.typed("icmp ne ", &[a])?;
+                self.push(", null");
+            }
             (Op::Select, args, _) => self.typed("select ", args)?,
             (Op::Binary(op), &[a, b], _) => self.binary(block, op, [a, b], origin)?,
             (Op::Return, [], _) => self.push("ret void"),
@@ -144,6 +157,13 @@ impl Printer<'_> {
         }
         self.push(self.writer.newline);
         Ok(())
+    }
+
+    /// A new access of anything but a pointer copies plain bytes, which may lie anywhere.
+    fn alignment(&mut self, accessed: Value) {
+        if self.plan.function.values[accessed].ty != Type::Ptr {
+            self.push(", align 1");
+        }
     }
 
     /// Prints a copy of an instruction that only its text describes.

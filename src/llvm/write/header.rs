@@ -2,7 +2,7 @@
 
 use super::Writer;
 use super::splice::Output;
-use crate::ir::{FuncId, Function, Ownership};
+use crate::ir::{FuncId, Function, InstData, Op, Ownership};
 use crate::llvm::attrs::ownership_attribute;
 use crate::llvm::lex::{Cursor, Span, tokens, unquote};
 use crate::llvm::source::{Header, Slot};
@@ -14,6 +14,18 @@ fn restated<'h>(header: &'h Header, function: &'h Function) -> impl Iterator<Ite
     slots
         .map(|(slot, param)| (slot, param.ownership))
         .filter(|(slot, now)| slot.attrs.facts.ownership() != *now)
+}
+
+/// The by-value parameters that a new store overwrites.
+fn overwritten<'h>(header: &'h Header, function: &'h Function) -> impl Iterator<Item = &'h Slot> {
+    let is_overwritten = |index: usize| {
+        let is_it = |inst: &InstData| inst.args[0] == function.blocks[function.entry()].params[index];
+        function.placed().any(|(_, inst)| inst.op == Op::Store && inst.origin.is_some() && is_it(inst))
+    };
+    let params = header.params.iter().zip(&function.params).enumerate();
+    params
+        .filter(move |(index, (_, param))| param.by_value && is_overwritten(*index))
+        .map(|(_, (slot, _))| slot)
 }
 
 pub fn changes(header: &Header, function: &Function) -> bool {
@@ -31,6 +43,13 @@ pub fn edit(writer: &Writer, header: &Header, id: FuncId, output: &mut Output) {
             let mut cursor = Cursor::new(text, comdat.span.end);
             if cursor.parentheses().is_ok() {
                 output.replace(with_space(text, cursor.since(comdat.span.start)), "");
+            }
+        }
+    }
+    for slot in overwritten(header, &writer.module.functions[id]) {
+        for token in tokens(text, slot.attrs_span) {
+            if matches!(token.span.of(text), "readonly" | "readnone") {
+                output.replace(with_space(text, token.span), "");
             }
         }
     }
