@@ -54,10 +54,13 @@ impl Roots {
         }
         // Equalities that a forward pass cannot see, because they rest on what comes later.
         let mut found = HashMap::new();
+        let mut slots_may_differ = true;
         for _ in 0..MAX_PASSES {
             roots.forward(function, context, layout, &found);
             let known = found.len();
-            roots.slots = Slots::new(function, context, layout, &roots, &mut found);
+            if slots_may_differ {
+                roots.slots = Slots::new(function, context, layout, &roots, &mut found);
+            }
             for header in layout.cycles.iter().map(|cycle| layout.block_at(cycle.start)) {
                 for (index, &param) in function.blocks[header].params.iter().enumerate() {
                     if roots.root(function, param) == param {
@@ -74,6 +77,9 @@ impl Roots {
             if found.len() == known {
                 break;
             }
+            // What is known about slots changes only if one has got a new name.
+            let is_slot = |&twin: &Value| roots.slots.get(roots.address(function, twin).base).is_some();
+            slots_may_differ = found.values().any(is_slot);
         }
         roots
     }

@@ -1,5 +1,6 @@
 //! Stack slots: which ones escape, and which loads from them can only see one value.
 
+use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 
 use super::roots::{Address, Roots};
@@ -27,7 +28,7 @@ struct Write {
 }
 
 #[derive(Default)]
-pub struct Slots(HashMap<Value, Slot>);
+pub struct Slots(Vec<Option<Slot>>);
 
 impl Slots {
     /// Also adds to `known` each load that yields what the only store to its place put there.
@@ -38,15 +39,20 @@ impl Slots {
         roots: &Roots,
         known: &mut HashMap<Value, Value>,
     ) -> Self {
-        let mut slots: HashMap<Value, Slot> = HashMap::new();
         let (mut writes, mut loads) = (Vec::new(), Vec::new());
-        let is_slot = |value| function.producer(value).is_some_and(|inst| inst.op == Op::Alloca);
+        let allocas =
+            function.insts.values().filter(|inst| inst.op == Op::Alloca).filter_map(|inst| inst.result);
+        let mut slots: Vec<Option<Slot>> = Vec::new();
+        for slot in allocas {
+            slots.resize(function.values.len(), None);
+            slots[slot.index()] = Some(Slot::default());
+        }
+        if slots.is_empty() {
+            return Self(slots);
+        }
         for pos in 0..layout.len() {
             let inst = &function.insts[layout.at(pos)];
-            if inst.op == Op::Alloca {
-                slots.extend(inst.result.map(|slot| (slot, Slot::default())));
-            }
-            if slots.is_empty() || matches!(inst.op, Op::Nop | Op::Copy | Op::Offset(_)) {
+            if matches!(inst.op, Op::Nop | Op::Copy | Op::Offset(_)) {
                 continue;
             }
             let block = layout.block_at(pos);
@@ -55,7 +61,7 @@ impl Slots {
             for (index, &arg) in inst.args.iter().chain(edges.iter().flat_map(|edge| &edge.args)).enumerate()
             {
                 let Address { base, offset } = roots.address(function, arg);
-                let Some(slot) = is_slot(base).then(|| slots.get_mut(&base)).flatten() else { continue };
+                let Some(slot) = &mut slots[base.index()] else { continue };
                 let write = |bytes: Option<i64>, value| {
                     let start = offset.map_or(i64::MIN, i64::from);
                     Write {
@@ -91,12 +97,12 @@ impl Slots {
 
         writes.sort_unstable_by_key(|write| (write.base, write.start, write.pos));
         let mut reach = (None, i64::MIN);
-        let mut sole = HashMap::new();
-        for (index, write) in writes.iter().enumerate() {
+        let mut sole = HashMap::with_capacity(if loads.is_empty() { 0 } else { writes.len() });
+        for (index, write) in writes.iter().enumerate().filter(|_| !loads.is_empty()) {
             let before = if reach.0 == Some(write.base) { reach.1 } else { i64::MIN };
             let clear =
                 writes.get(index + 1).is_none_or(|next| next.base != write.base || next.start >= write.end);
-            let slot = slots[&write.base];
+            let slot = slots[write.base.index()].unwrap_or_default();
             if before <= write.start && clear && write.end != i64::MAX && (slot.closure || !slot.escapes) {
                 sole.insert((write.base, write.start), write);
             }
@@ -118,6 +124,6 @@ impl Slots {
 
     /// The facts about a root that is a stack slot.
     pub fn get(&self, root: Value) -> Option<Slot> {
-        self.0.get(&root).copied()
+        self.0.get(root.index()).copied().flatten()
     }
 }

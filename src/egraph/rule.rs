@@ -108,7 +108,10 @@ impl Rule {
                 Test::Value(facts) => needs.values |= facts,
                 Test::Replaces => needs.values |= ValueFacts::REPLACED,
                 Test::Site(facts) => needs.sites |= facts,
-                _ => {}
+                Test::Spare => needs.sites |= SiteFacts::HAS_SPARE,
+                Test::Independent => needs.sites |= SiteFacts::HAS_SLACK,
+                Test::RetainedNext => needs.sites |= SiteFacts::RETAINED_NEXT,
+                Test::Less => {}
             }
         }
         let count = |side, action| actions(side).filter(|&other| other == action).count();

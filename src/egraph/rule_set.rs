@@ -19,6 +19,7 @@ const MAX_CACHED_SHAPES: usize = 1 << 16;
 pub type RuleId = u32;
 
 pub struct RuleSet {
+    /// Those that only make room come first.
     pub rules: Vec<(RuleId, Arc<Rule>)>,
     /// What each rule that can improve a shape needs.
     improving: Vec<Needs>,
@@ -35,8 +36,9 @@ fn class_of(site: Site) -> usize {
 
 impl RuleSet {
     pub fn new(all: &[Arc<Rule>], runtime: &Runtime, wanted: impl Fn(&Rule) -> bool) -> Self {
-        let rules: Vec<_> =
+        let mut rules: Vec<_> =
             (0..).zip(all.iter().cloned()).filter(|(_, it)| it.available && wanted(it)).collect();
+        rules.sort_by_key(|(_, rule)| rule.improves);
         let improving = rules.iter().filter(|(_, rule)| rule.improves).map(|(_, rule)| rule.needs).collect();
         let open = std::array::from_fn(|class| {
             let facts = SiteFacts::from_bits_retain(class as u16 & 3);

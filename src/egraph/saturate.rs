@@ -4,13 +4,13 @@
 
 use std::ops::Range;
 
-use egg::Id;
+use egg::{Id, SearchMatches};
 use smallvec::SmallVec;
 
 use super::language::{Action, Graph, Kind, Knowledge, Node};
-use super::rule::Needs;
+use super::rule::{Needs, Rule};
 use super::rule_set::{RuleId, RuleSet};
-use super::shape::{Operand, Operation, Shape};
+use super::shape::{Operand, Operation, Shape, Site};
 use crate::runtime::Runtime;
 
 /// The built-in rules need a round or two for each reference that a site can do without.
@@ -57,42 +57,32 @@ impl Saturated {
         let mut has = Needs {
             actions: actions_of(this.graph.nodes()),
             values: shape.values.iter().copied().collect(),
-            sites: shape.sites.iter().map(|site| site.facts).collect(),
+            sites: shape.sites.iter().map(Site::all_facts).collect(),
         };
-        // A rule that has seen the graph as it is need not look again.
-        let mut seen = vec![usize::MAX; rules.rules.len()];
+        // All rules that make room search one graph, and then all that improve. A batch that has seen the
+        // graph as it is need not look again.
+        let mut seen = [usize::MAX; 2];
         for round in 1..=MAX_ROUNDS {
             let fired = this.firings.len();
-            for ((id, rule), seen) in rules.rules.iter().zip(&mut seen) {
-                if !rule.needs.are_met(&has)
-                    || std::mem::replace(seen, this.firings.len()) == this.firings.len()
-                {
+            for (batch, seen) in rules.rules.chunk_by(|a, b| a.1.improves == b.1.improves).zip(&mut seen) {
+                if std::mem::replace(seen, this.firings.len()) == this.firings.len() {
                     continue;
                 }
-                let mut matches = rule.rewrite.search_with_limit(&this.graph, limit);
-                matches.sort_unstable_by_key(|found| found.eclass);
-                for (class, subst) in
-                    matches.iter().flat_map(|it| it.substs.iter().map(|subst| (it.eclass, subst)))
-                {
-                    let first = this.graph.nodes().len();
-                    let joined = rule.rewrite.applier.apply_one(
-                        &mut this.graph,
-                        class,
-                        subst,
-                        None,
-                        rule.rewrite.name,
-                    );
-                    let nodes = first..this.graph.nodes().len();
-                    if !joined.is_empty() {
-                        has.actions |= actions_of(&this.graph.nodes()[nodes.clone()]);
-                        this.firings.push(Firing { rule: *id, improves: rule.improves, round, class, nodes });
+                let possible = batch.iter().filter(|(_, rule)| rule.needs.are_met(&has));
+                let found: SmallVec<[_; 8]> = possible
+                    .map(|(id, rule)| (*id, rule, rule.rewrite.search_with_limit(&this.graph, limit)))
+                    .collect();
+                for (id, rule, mut matches) in found {
+                    let (before, first) = (this.firings.len(), this.graph.nodes().len());
+                    matches.sort_unstable_by_key(|found| found.eclass);
+                    matches.iter().for_each(|found| this.apply(id, rule, round, found));
+                    has.actions |= actions_of(&this.graph.nodes()[first..]);
+                    if this.firings.len() > before {
+                        watch(&this);
                     }
                 }
                 if !this.graph.clean {
                     this.graph.rebuild();
-                }
-                if this.firings.len() > *seen {
-                    watch(&this);
                 }
                 if this.graph.nodes().len() > limit {
                     return this;
@@ -104,6 +94,21 @@ impl Saturated {
             }
         }
         this
+    }
+
+    fn apply(&mut self, id: RuleId, rule: &Rule, round: u32, found: &SearchMatches<Node>) {
+        for subst in &found.substs {
+            let (first, class) = (self.graph.nodes().len(), found.eclass);
+            if !rule
+                .rewrite
+                .applier
+                .apply_one(&mut self.graph, class, subst, None, rule.rewrite.name)
+                .is_empty()
+            {
+                let nodes = first..self.graph.nodes().len();
+                self.firings.push(Firing { rule: id, improves: rule.improves, round, class, nodes });
+            }
+        }
     }
 
     fn lower(shape: &Shape, runtime: &Runtime) -> Self {

@@ -45,6 +45,9 @@ bitflags::bitflags! {
         const PARTLY_FREE = 1 << 11;
         const MAY_LAND = 1 << 12;
         const DOES_NOTHING = 1 << 13;
+        /// Not stored: they stand for a site's numbers being above 0.
+        const HAS_SPARE = 1 << 14;
+        const HAS_SLACK = 1 << 15;
     }
 }
 
@@ -56,6 +59,16 @@ pub struct Site {
     /// The references that can go as far as its own dependences are concerned.
     pub slack: u16,
     pub facts: SiteFacts,
+}
+
+impl Site {
+    /// Its facts, with those that stand for its numbers.
+    pub fn all_facts(&self) -> SiteFacts {
+        let mut facts = self.facts;
+        facts.set(SiteFacts::HAS_SPARE, self.spare > 0);
+        facts.set(SiteFacts::HAS_SLACK, self.slack > 0);
+        facts
+    }
 }
 
 /// An operand: a value by its index in the shape, or a number.

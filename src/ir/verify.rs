@@ -15,6 +15,7 @@
 //!    a `nop`. The result of a call with edges exists only on the first.
 
 use cranelift_entity::EntityRef;
+use rayon::prelude::*;
 
 use super::{
     Block, Call, Cfg, EdgeId, EdgeKind, Function, Inst, InstData, Module, Op, RcOp, Type, Value, ValueDef,
@@ -105,7 +106,8 @@ pub fn verify(module: &Module, runtime: &Runtime) -> Result<(), VerifyError> {
             problem: Problem::DuplicateSymbol,
         });
     }
-    module.functions.values().try_for_each(|function| verify_function(module, function, runtime))
+    let functions = module.functions.values().as_slice().par_iter();
+    functions.find_map_first(|function| verify_function(module, function, runtime).err()).map_or(Ok(()), Err)
 }
 
 /// Checks one function. `module` gives the symbols; `function` may be an edited copy.

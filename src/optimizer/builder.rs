@@ -32,7 +32,8 @@ pub struct Builder {
 
 impl Builder {
     pub(super) fn new(runtime: Runtime) -> Self {
-        let options = Options { passes: Passes::default(), check: true, fuel: None, chaos: None };
+        let options =
+            Options { passes: Passes::default(), check: true, verify: true, fuel: None, chaos: None };
         Self { runtime, options, default_rules: true, files: Vec::new(), guards: Vec::new() }
     }
 
@@ -45,6 +46,13 @@ impl Builder {
     /// Whether the checker proves each changed function safe. It does by default.
     pub fn check(mut self, check: bool) -> Self {
         self.options.check = check;
+        self
+    }
+
+    /// Whether each run first [verifies](crate::ir::verify) its module. It does by default; without that, a
+    /// malformed module may cause a panic.
+    pub fn verify(mut self, verify: bool) -> Self {
+        self.options.verify = verify;
         self
     }
 

@@ -42,6 +42,7 @@ pub enum Error {
 struct Options {
     passes: Passes,
     check: bool,
+    verify: bool,
     fuel: Option<u64>,
     chaos: Option<u64>,
 }
@@ -105,7 +106,9 @@ impl Optimizer {
         spelling: Option<&dyn Spelling>,
         observer: Option<&dyn Observer>,
     ) -> Result<Report, Error> {
-        ir::verify(module, &self.runtime)?;
+        if self.options.verify {
+            ir::verify(module, &self.runtime)?;
+        }
         Ok(run::run(self, module, spelling, observer))
     }
 }

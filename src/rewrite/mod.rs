@@ -3,6 +3,7 @@
 //! Three phases take that way. *Tidy* and *fuse* lower [windows](window); *place* lowers [threads](thread).
 //! Every change comes from a menu, so with no rules nothing changes.
 
+mod collapse;
 mod elaborate;
 pub mod observe;
 mod place;
@@ -142,10 +143,13 @@ struct Session<'env> {
     may_release: bool,
     /// The last round of placement left nesting that was too deep for it.
     truncated: bool,
+    /// Tidying has seen the current facts.
+    tidied: bool,
     solver: Solver,
     // Buffers that are used again.
     problem: Problem,
     lowered: thread::Lowered,
+    collapser: collapse::Collapser,
     forest: Vec<u32>,
     parts: Vec<(u32, u32)>,
 }
@@ -169,6 +173,8 @@ pub fn rewrite(id: FuncId, function: &mut Function, env: Env) -> Outcome {
         solver: Solver::default(),
         problem: Problem::default(),
         lowered: thread::Lowered::default(),
+        collapser: collapse::Collapser::default(),
+        tidied: false,
         forest: Vec::new(),
         parts: Vec::new(),
     };
@@ -179,6 +185,7 @@ pub fn rewrite(id: FuncId, function: &mut Function, env: Env) -> Outcome {
     while phase.is_some() {
         let facts = Facts::new(function, env.context);
         session.solver.frequencies.take();
+        session.tidied = false;
         let mut changes = Changes::default();
         // Phases share one analysis for as long as it stays true.
         let mut stale = false;
@@ -207,14 +214,14 @@ impl Session<'_> {
         match phase {
             Phase::Tidy => {
                 let progress = window::run(self, facts, &rules.tidy, changes);
+                self.tidied = !rules.tidy.rules.is_empty();
                 (progress.stale, progress.stale)
             }
             Phase::Place => {
                 let before = changes.edits.len();
                 let again = place::place(self, facts, changes);
                 self.fresh &= changes.edits.len() == before;
-                // The last windows would meet the operations that tidying is about to remove.
-                (!changes.edits.is_empty(), again)
+                (changes.edits.len() > before, again)
             }
             Phase::Fuse => {
                 let progress = window::run(self, facts, &rules.last, changes);

@@ -138,6 +138,7 @@ impl Placer<'_, '_> {
                 thread,
                 Offer { through_phis, landings: self.session.fresh },
             );
+            self.session.collapser.collapse(&mut lowered);
             self.pieces(&lowered, self.counts.graph.threads[thread].root, &mut changes);
             let (counts, parts) = (self.counts, &self.session.parts[..]);
             let step = || Step::Thread { counts, thread, lowered: &lowered, parts, through_phis };
@@ -193,7 +194,7 @@ impl Placer<'_, '_> {
             let action = |retains| if retains { Action::RETAIN } else { Action::RELEASE };
             let mut actions = members().fold(0, |set, member| set | action(member.retains).bit());
             // Moving an operation off the paths where its object is null is a cancellation too.
-            if actions != 0 && piece_sites.clone().any(|site| lowered.sites[site as usize].meets_null) {
+            if actions != 0 && piece_sites.clone().any(|site| lowered.sites[site as usize].meets_null()) {
                 actions = Action::RETAIN.bit() | Action::RELEASE.bit();
             }
             let promising = rules.may_improve(&Needs { actions, values: host, sites: SiteFacts::all() })

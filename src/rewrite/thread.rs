@@ -39,8 +39,9 @@ pub struct Edge {
 pub struct Stretch {
     pub site: Site,
     pub span: Range<Pos>,
-    /// Paths on which the root is null leave or enter here, so it pays to move operations across.
-    pub meets_null: bool,
+    /// Paths on which the root is null enter here, or leave, so it pays to move operations across.
+    pub joins_null: bool,
+    pub forks_null: bool,
     /// A fork or a join.
     branches: bool,
 }
@@ -79,6 +80,12 @@ struct Lowering<'a> {
     loaded: bool,
     tested_for_null: bool,
     released: bool,
+}
+
+impl Stretch {
+    pub fn meets_null(&self) -> bool {
+        self.joins_null || self.forks_null
+    }
 }
 
 impl Lowered {
@@ -158,8 +165,14 @@ impl Lowering<'_> {
             self.site(spare, u16::MAX, true, self.counts.segments[index].ahead_start.retain, edge.unmatched);
         let first = self.out.sites.len() as u32;
         for number in first..first + (arrivals - 1).max(1) {
-            let meets_null = arrivals as usize != preds;
-            self.out.sites.push(Stretch { site, span: span.start..span.start, meets_null, branches: true });
+            let joins_null = arrivals as usize != preds;
+            self.out.sites.push(Stretch {
+                site,
+                span: span.start..span.start,
+                joins_null,
+                forks_null: false,
+                branches: true,
+            });
             if let Some(from) = edge.from.replace(number) {
                 self.out.edges.push(Edge {
                     from: Some(from),
@@ -245,7 +258,7 @@ impl Lowering<'_> {
                 .sites
                 .last_mut()
                 .into_iter()
-                .for_each(|it| it.meets_null |= all_links.iter().any(|link| link.null));
+                .for_each(|it| it.forks_null |= all_links.iter().any(|link| link.null));
         } else if passes && !last.is_empty() {
             self.add(&mut edge, leaving, last, false);
         }
@@ -382,11 +395,11 @@ impl Lowering<'_> {
         self.out.edges.push(Edge { to: Some(number), members, spots, ..edge.clone() });
         (edge.from, edge.spots) = (Some(number), [None, after]);
         edge.runs = Runs::With(self.facts.layout.block_at(span.start));
-        self.out.sites.push(Stretch { site, span, meets_null: false, branches });
+        self.out.sites.push(Stretch { site, span, joins_null: false, forks_null: false, branches });
     }
 }
 
 /// One site for two that run together.
-fn merged(a: Site, b: Site) -> Site {
+pub fn merged(a: Site, b: Site) -> Site {
     Site { spare: a.spare.min(b.spare), slack: a.slack.min(b.slack), facts: a.facts & b.facts }
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use arcsat::{Error, Report};
+use arcsat::{Report, ir};
 
 use crate::settings::Settings;
 use crate::{Failure, Result, files, program};
@@ -38,14 +38,14 @@ struct Stats<'a> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let optimizer = args.settings.build()?;
+    let optimizer = args.settings.build_with(|builder| builder.verify(false))?;
     let text = files::read(&args.input)?;
     let (mut module, format) = program::parse(&args.input, &text, optimizer.runtime())?;
+    ir::verify(&module, optimizer.runtime())
+        .map_err(|error| program::malformed(&args.input, &text, &error))?;
     let start = Instant::now();
-    let report = optimizer.run_spelled(&mut module, format.spelling()).map_err(|error| match error {
-        Error::Module(error) => program::malformed(&args.input, &text, &error),
-        error => Failure::Input(format!("error: {error}")),
-    })?;
+    let report = optimizer.run_spelled(&mut module, format.spelling());
+    let report = report.map_err(|error| Failure::Input(format!("error: {error}")))?;
     let optimize_seconds = start.elapsed().as_secs_f64();
 
     if args.stats {

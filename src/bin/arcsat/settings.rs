@@ -70,12 +70,18 @@ pub struct Settings {
 
 impl Settings {
     /// Starts the threads and makes the optimizer.
+    #[allow(dead_code)]
     pub fn build(&self) -> Result<Optimizer> {
+        self.build_with(|builder| builder)
+    }
+
+    pub fn build_with(&self, more: impl FnOnce(Builder) -> Builder) -> Result<Optimizer> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(self.jobs.map_or(cores, |jobs| cores.min(jobs.into())));
         let failed = |error| Failure::Input(format!("error: cannot start threads: {error}"));
         pool.use_current_thread().build_global().map_err(failed)?;
-        self.rules.build(|it| it.passes(self.passes).check(!self.no_check).fuel(self.fuel).chaos(self.chaos))
+        self.rules
+            .build(|it| more(it).passes(self.passes).check(!self.no_check).fuel(self.fuel).chaos(self.chaos))
     }
 }

@@ -19,6 +19,9 @@ impl Windows<'_, '_> {
         let facts = self.facts;
         let events = facts.events.of(root);
         let inert = facts.is_inert(root);
+        if inert && self.session.tidied {
+            return;
+        }
         let null_edges: SmallVec<[EdgeId; 2]> =
             events.iter().filter_map(|it| facts.null_edge(it)).take(8).collect();
         let mut run: SmallVec<[Event; MAX_MEMBERS]> = SmallVec::new();
