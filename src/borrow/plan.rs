@@ -19,6 +19,8 @@ const MAX_COPIES: usize = 4;
 const MAX_COPIED_SIZE: usize = 3000;
 /// The operations that a copy must save for each run of its caller.
 const MIN_GAIN: f64 = 0.1;
+/// The operations that a copy may duplicate for each one that it saves a call, unless it calls itself.
+const MAX_GROWTH: f64 = 4.0;
 /// The share of a retained parameter's paths that are taken to need its reference.
 const NEEDED: f64 = 0.7;
 /// Keeps a convention as it is when another is only as good.
@@ -173,11 +175,13 @@ impl Planner<'_> {
             };
             let (mut version, cost) = cheapest(self);
             let (site, wish) = (self.site(call).0, self.best_signature(index, &[call]));
-            let gain = (cost.min(self.cost(index, call, &self.plan.all[index][version].signature))
-                - self.cost(index, call, &wish))
-                * site.frequency.min(1.0);
             let versions = &self.plan.all[index];
-            let affordable = versions.len() <= MAX_COPIES && self.plan.surveys[index].size <= MAX_COPIED_SIZE;
+            let saved = cost.min(self.cost(index, call, &versions[version].signature))
+                - self.cost(index, call, &wish);
+            let (gain, survey) = (saved * site.frequency.min(1.0), &self.plan.surveys[index]);
+            let small = survey.operations as f64 <= saved * MAX_GROWTH
+                || self.calls.callers[callee].contains(&callee);
+            let affordable = small && versions.len() <= MAX_COPIES && survey.size <= MAX_COPIED_SIZE;
             // A tail call stays one only if both functions return alike.
             let needed = site.tail && wish.result != versions[version].signature.result && versions.len() > 1;
             if call.hot && gain > MIN_GAIN && affordable {

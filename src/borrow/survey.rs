@@ -78,7 +78,9 @@ pub struct Site {
 
 pub struct Survey {
     pub id: FuncId,
+    /// Its instructions, and those of them that are the runtime's.
     pub size: usize,
+    pub operations: usize,
     pub params: Vec<Parameter>,
     pub stated_result: Ownership,
     /// Every return offers its value, so the result could be owned.
@@ -140,6 +142,7 @@ impl Survey {
         let mut survey = Self {
             id,
             size: facts.layout.len() as usize,
+            operations: function.placed().filter(|(_, inst)| inst.rc().is_some()).count(),
             params: (0..entry.len()).map(parameter).collect(),
             stated_result,
             offers,

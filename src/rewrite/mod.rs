@@ -5,6 +5,7 @@
 
 mod collapse;
 mod elaborate;
+mod layers;
 pub mod observe;
 mod place;
 pub mod problem;

@@ -7,7 +7,7 @@
 use super::observe::Step;
 use super::problem::{Place, Problem, Spot};
 use super::thread::{Edge, Lowered, Offer};
-use super::{Changes, Session};
+use super::{Changes, Session, layers};
 use crate::analysis::loops::find;
 use crate::analysis::{Counts, Event, Facts, Use, landing};
 use crate::edit::Edit;
@@ -18,6 +18,8 @@ use crate::ir::{Op, RcOp, Value};
 
 /// The most references that a site is offered without, in one round. Each adds a row and a column to tables.
 const MAX_DEPTH: u16 = 8;
+/// A thread with more sites first loses the pairs that are simply spare.
+const MAX_SITES: usize = 400;
 
 /// Places the retains and releases of a function. Returns whether another round may find more.
 pub fn place(session: &mut Session, facts: &Facts, changes: &mut Changes) -> bool {
@@ -41,18 +43,21 @@ pub fn place(session: &mut Session, facts: &Facts, changes: &mut Changes) -> boo
     let counts = Counts::new(facts, roots, &[]);
     session.outcome.inexact |= counts.gave_up;
 
-    let mut placer = Placer { session, facts, counts: &counts, truncated: false };
+    let mut placer = Placer { session, facts, counts: &counts, truncated: false, layered: false };
+    let mut layered = false;
     let first_edit = changes.edits.len();
     for web in webs(facts, &counts).chunk_by(|a, b| a.0 == b.0) {
         let threads = web.iter().map(|&(_, thread)| thread as usize);
+        placer.layered = false;
         let plain = placer.solve(threads.clone(), false);
-        let borrows = threads.clone().any(|thread| counts.roots[thread].borrows);
+        layered |= placer.layered;
+        let borrows = !placer.layered && threads.clone().any(|thread| counts.roots[thread].borrows);
         match borrows.then(|| placer.solve(threads, true)).filter(|moved| moved.gain > plain.gain) {
             Some(moved) => placer.session.commit(facts, moved, true, changes),
             None => placer.session.commit(facts, plain, false, changes),
         };
     }
-    let truncated = placer.truncated;
+    let truncated = placer.truncated || layered;
     session.truncated = truncated;
     pin(facts, changes);
 
@@ -124,6 +129,8 @@ struct Placer<'a, 'env> {
     counts: &'a Counts,
     /// A site had more to offer than [`MAX_DEPTH`].
     truncated: bool,
+    /// A thread of the current web was taken apart into its pairs.
+    layered: bool,
 }
 
 impl Placer<'_, '_> {
@@ -139,6 +146,15 @@ impl Placer<'_, '_> {
                 Offer { through_phis, landings: self.session.fresh },
             );
             self.session.collapser.collapse(&mut lowered);
+            if !through_phis
+                && (lowered.sites.len() > MAX_SITES
+                    || lowered.sites.iter().any(|it| it.site.spare > MAX_DEPTH))
+            {
+                let mut pairs = Lowered::default();
+                if layers::lower(self.facts, self.counts, thread, &mut pairs) {
+                    (lowered, self.layered) = (pairs, true);
+                }
+            }
             self.pieces(&lowered, self.counts.graph.threads[thread].root, &mut changes);
             let (counts, parts) = (self.counts, &self.session.parts[..]);
             let step = || Step::Thread { counts, thread, lowered: &lowered, parts, through_phis };

@@ -33,7 +33,7 @@ pub struct Edge {
     pub spots: [Option<Spot>; 2],
     pub spare: u16,
     /// The retains behind it that no release has matched: more references than that are not worth dropping.
-    unmatched: u16,
+    pub(super) unmatched: u16,
 }
 
 pub struct Stretch {
@@ -82,7 +82,18 @@ struct Lowering<'a> {
     released: bool,
 }
 
+impl Edge {
+    /// An edge between boundaries, with no operation yet.
+    pub fn new(runs: Runs, spot: Option<Spot>, spare: u16) -> Self {
+        Self { from: None, to: None, members: SmallVec::new(), runs, spots: [spot; 2], spare, unmatched: 0 }
+    }
+}
+
 impl Stretch {
+    pub fn new(site: Site, span: Range<Pos>) -> Self {
+        Self { site, span, joins_null: false, forks_null: false, branches: false }
+    }
+
     pub fn meets_null(&self) -> bool {
         self.joins_null || self.forks_null
     }
@@ -139,15 +150,7 @@ impl Lowering<'_> {
         self.first_site = self.out.sites.len();
         let runs = Runs::With(block);
         let spot = if span.is_empty() { None } else { Spot::at(self.facts, self.root, span.start) };
-        let mut edge = Edge {
-            from: None,
-            to: None,
-            members: SmallVec::new(),
-            runs,
-            spots: [spot; 2],
-            spare,
-            unmatched: 0,
-        };
+        let mut edge = Edge::new(runs, spot, spare);
         if local == 0 {
             edge.members.extend(borrows.then_some(Member { retains: true, pos: span.start, real: false }));
             edge.unmatched = borrows.into();
@@ -167,11 +170,9 @@ impl Lowering<'_> {
         for number in first..first + (arrivals - 1).max(1) {
             let joins_null = arrivals as usize != preds;
             self.out.sites.push(Stretch {
-                site,
-                span: span.start..span.start,
                 joins_null,
-                forks_null: false,
                 branches: true,
+                ..Stretch::new(site, span.start..span.start)
             });
             if let Some(from) = edge.from.replace(number) {
                 self.out.edges.push(Edge {
@@ -395,7 +396,7 @@ impl Lowering<'_> {
         self.out.edges.push(Edge { to: Some(number), members, spots, ..edge.clone() });
         (edge.from, edge.spots) = (Some(number), [None, after]);
         edge.runs = Runs::With(self.facts.layout.block_at(span.start));
-        self.out.sites.push(Stretch { site, span, joins_null: false, forks_null: false, branches });
+        self.out.sites.push(Stretch { branches, ..Stretch::new(site, span) });
     }
 }
 
