@@ -1,0 +1,135 @@
+; The borrow pass. The last function of each case is the caller.
+; passes: place,fuse,borrow
+
+; An internal function borrows in place what its caller holds anyway.
+function @callee(%x) internal {
+    retain %x
+    call @anything()
+    call @look(%x)
+    release %x
+    return
+}
+function @f() {
+    %x = call @new()
+    call @callee(%x)
+    call @lend(%x)
+    release %x
+    return
+}
+
+; A parameter that the callee stores is passed owned.
+function @callee(%p, %x) internal {
+    retain %x
+    store %p, %x
+    return
+}
+function @f(%p) {
+    %x = call @new()
+    call @callee(%p, %x)
+    release %x
+    return
+}
+
+; A result skips the handshake.
+function @callee() -> ptr internal {
+    %x = call @new()
+    autorelease_rv %x
+    return %x
+}
+function @f() {
+    %x = call @callee()
+    retain_rv %x
+    call @take(%x)
+    return
+}
+
+; An exported function keeps its convention, and a loop gets a copy.
+function @callee(%x) {
+    retain %x
+    call @anything()
+    call @look(%x)
+    release %x
+    return
+}
+function @f() {
+    %x = call @new()
+    jump loop
+loop:
+    call @callee(%x)
+    %c = call @more()
+    branch %c, loop, done
+done:
+    release precise %x
+    return
+}
+
+; So does one whose address is taken.
+function @callee(%x) internal {
+    retain %x
+    call @anything()
+    call @look(%x)
+    release %x
+    return
+}
+function @f() {
+    store @h, @callee
+    %x = call @new()
+    jump loop
+loop:
+    call @callee(%x)
+    %c = call @more()
+    branch %c, loop, done
+done:
+    release precise %x
+    return
+}
+
+; A body that the linker may replace is neither changed nor copied.
+function @callee(%x) replaceable {
+    retain %x
+    call @anything()
+    call @look(%x)
+    release %x
+    return
+}
+function @f() {
+    %x = call @new()
+    jump loop
+loop:
+    call @callee(%x)
+    %c = call @more()
+    branch %c, loop, done
+done:
+    release precise %x
+    return
+}
+
+; Nor is a fixed one.
+function @callee(%x) internal fixed {
+    retain %x
+    call @anything()
+    call @look(%x)
+    release %x
+    return
+}
+function @f() {
+    %x = call @new()
+    call @callee(%x)
+    call @lend(%x)
+    release %x
+    return
+}
+
+; Borrowing would put a release after this tail call.
+function @callee(%x) internal {
+    retain %x
+    call @anything()
+    call @look(%x)
+    release %x
+    return
+}
+function @f() {
+    %x = load @g
+    call tail @callee(%x)
+    return
+}
