@@ -5,6 +5,8 @@
 
 mod collapse;
 mod elaborate;
+#[cfg(test)]
+mod exactness;
 mod layers;
 pub mod observe;
 mod place;
