@@ -10,17 +10,16 @@
 use super::plan::{Plan, Version};
 use super::survey::{Site, Survey};
 use crate::edit::{self, Edit, Target};
-use crate::ir::{FuncId, Function, Inst, InstData, Linkage, Module, Op, Ownership, RcOp, Value};
+use crate::ir::{FuncId, Function, Inst, InstData, Module, Op, Ownership, RcOp, Value};
 
 pub fn apply(module: &mut Module, plan: &Plan) -> Vec<FuncId> {
-    let mut names: hashbrown::HashSet<String> = module.functions.values().map(|it| it.name.clone()).collect();
-    names.extend(module.globals.values().map(|global| global.name.clone()));
+    let mut names = module.names();
     // The first version that is live takes the function's own place.
     let mut ids: Vec<Vec<FuncId>> = Vec::new();
     for (survey, versions) in plan.surveys.iter().zip(&plan.all) {
         let first = versions.iter().position(|version| version.live);
         let id = |(index, version): (usize, &Version)| match version.live && Some(index) != first {
-            true => copy(module, survey.id, &mut names),
+            true => module.add_copy(survey.id, module.functions[survey.id].clone(), &mut names),
             false => survey.id,
         };
         ids.push(versions.iter().enumerate().map(id).collect());
@@ -45,19 +44,6 @@ pub fn apply(module: &mut Module, plan: &Plan) -> Vec<FuncId> {
         }
     }
     changed
-}
-
-fn copy(module: &mut Module, id: FuncId, names: &mut hashbrown::HashSet<String>) -> FuncId {
-    let original = &module.functions[id];
-    let mut name = format!("{}.arcsat", original.name);
-    for number in 1.. {
-        if names.insert(name.clone()) {
-            break;
-        }
-        name = format!("{}.arcsat.{number}", original.name);
-    }
-    let copy = Function { name, linkage: Linkage::Internal, copy_of: Some(id), ..original.clone() };
-    module.functions.push(copy)
 }
 
 struct Compensation<'a> {

@@ -1,9 +1,10 @@
 //! Modules: functions and global variables.
 
 use cranelift_entity::PrimaryMap;
+use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
-use super::{FuncId, Function, Global, is_default};
+use super::{FuncId, Function, Global, Linkage, is_default};
 
 /// The unit of optimization.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +17,26 @@ pub struct Module {
 }
 
 impl Module {
+    /// The names of all its symbols.
+    pub(crate) fn names(&self) -> HashSet<String> {
+        let globals = self.globals.values().map(|global| &global.name);
+        globals.chain(self.functions.values().map(|function| &function.name)).cloned().collect()
+    }
+
+    /// Adds `body` as an internal copy of the function `of`, under a name that is not among `names`.
+    pub(crate) fn add_copy(&mut self, of: FuncId, body: Function, names: &mut HashSet<String>) -> FuncId {
+        let original = &self.functions[of];
+        let stem = &original.copy_of.map_or(original, |first| &self.functions[first]).name;
+        let mut name = format!("{stem}.arcsat");
+        for number in 1.. {
+            if names.insert(name.clone()) {
+                break;
+            }
+            name = format!("{stem}.arcsat.{number}");
+        }
+        self.functions.push(Function { name, linkage: Linkage::Internal, copy_of: Some(of), ..body })
+    }
+
     /// The function of this name.
     pub fn function_named(&self, name: &str) -> Option<FuncId> {
         self.functions.iter().find(|(_, function)| function.name == name).map(|(id, _)| id)

@@ -2,6 +2,7 @@
 
 mod builder;
 mod passes;
+mod peel;
 mod run;
 mod tail;
 

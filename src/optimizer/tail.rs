@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::peel;
 use super::run::Run;
 use crate::analysis::Context;
 use crate::check::loops::{self, Doubt, Hints};
@@ -18,7 +19,8 @@ pub type Stays = Vec<(FuncId, Vec<(Inst, String)>)>;
 
 /// What became of one function's self calls.
 struct Attempt {
-    looped: Option<Result<Function, Refusal>>,
+    /// The loop, and whether releases followed its calls.
+    looped: Option<Result<(Function, bool), Refusal>>,
     stays: Vec<(Inst, String)>,
 }
 
@@ -78,7 +80,15 @@ impl Run<'_> {
         let mut all = Vec::new();
         for (id, Attempt { looped, stays }) in ids.into_iter().zip(attempts) {
             match looped {
-                Some(Ok(function)) => {
+                Some(Ok((function, true)))
+                    if self.optimizer.options.passes.borrow
+                        && self.optimizer.rules.cancel_pairs()
+                        && peel::pays(id, &function) =>
+                {
+                    let copy = peel::peel(module, id, function);
+                    (self.records[id].outcome.changed, self.records[copy].outcome.changed) = (true, true);
+                }
+                Some(Ok((function, _))) => {
                     (module.functions[id], self.records[id].outcome.changed) = (function, true)
                 }
                 Some(Err(refusal)) => self.records[id].refusal = Some(refusal),
@@ -108,7 +118,7 @@ impl Run<'_> {
                     refusal(format!("as a loop, {what}: `{text}` on line {line}"))
                 })?;
             }
-            Ok(looped)
+            Ok((looped, plan.moves_releases()))
         });
         Attempt { looped, stays: plan.stays.iter().map(explain).collect() }
     }

@@ -116,6 +116,11 @@ impl Plan {
         !self.sites.is_empty()
     }
 
+    /// Whether a release follows a call that becomes a branch.
+    pub fn moves_releases(&self) -> bool {
+        self.sites.iter().any(|site| !site.releases.is_empty())
+    }
+
     /// The indices of the parameters that it takes to come with a reference.
     pub fn consumed(&self) -> Vec<usize> {
         self.owning.consumes.iter().enumerate().filter_map(|(index, &it)| it.then_some(index)).collect()
