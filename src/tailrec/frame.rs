@@ -128,6 +128,12 @@ fn retained_operands(inst: &InstData) -> impl Iterator<Item = Value> {
     except(inst, forgotten)
 }
 
+/// Whether a call names the handler that it is in, which runs on the function's frame.
+fn is_in_funclet(function: &Function, call: &InstData) -> bool {
+    let others = &call.args[call.arguments().len()..];
+    others.iter().any(|&other| function.producer(other).is_some_and(|it| it.op == Op::Pad))
+}
+
 /// Gives a tail mark to each call that can have one. Returns whether there was any.
 /// `allowed` is asked before each.
 pub fn mark(function: &mut Function, allowed: impl Fn() -> bool) -> bool {
@@ -139,6 +145,7 @@ pub fn mark(function: &mut Function, allowed: impl Fn() -> bool) -> bool {
             if let Op::Call(mut call) = function.insts[inst].op
                 && call.tail == Tail::Unmarked
                 && !call.fixed
+                && !is_in_funclet(function, &function.insts[inst])
                 && frame.get_or_insert_with(|| Frame::new(function)).is_hidden_from(function, block, index)
                 && allowed()
             {

@@ -212,9 +212,12 @@ impl Walk<'_> {
 
     /// A trap must not come before a call that would have ended the program, nor a read before a write.
     fn can_hoist(&self, data: &InstData, args: &[Value]) -> bool {
-        let (function, effects) = (self.function, self.context.effects(data));
+        let (function, mut effects) = (self.function, self.context.effects(data));
         let call = self.context.effects(&function.insts[self.site.call]);
         let writes = call.intersects(Effects::WRITES | Effects::RELEASES | Effects::SYNCS);
+        if !writes && self.repeats_load(data, args) {
+            effects -= Effects::TRAPS;
+        }
         let is_private = || {
             let address = super::flow::base(function, args[0]);
             let params = function.blocks[function.entry()].params.iter().zip(&function.params);
@@ -231,6 +234,16 @@ impl Walk<'_> {
             && (unchanged || !effects.contains(Effects::READS))
             && !(effects.contains(Effects::TRAPS)
                 && (writes || call.intersects(Effects::TRAPS | Effects::UNWINDS)))
+    }
+
+    /// Whether an instruction is a load that the call's block has made already, with only reads since.
+    fn repeats_load(&self, data: &InstData, args: &[Value]) -> bool {
+        let function = self.function;
+        let ty = |inst: &InstData| inst.result.map(|result| function.values[result].ty);
+        let earlier = function.blocks[self.site.block].insts[..self.site.index].iter().rev().take(MAX_PATH);
+        let reads = |inst: &&InstData| (Effects::READS | Effects::TRAPS).contains(self.context.effects(inst));
+        let same = |it: &InstData| (it.op, ty(it)) == (data.op, ty(data)) && function.resolve(it.args[0]) == args[0];
+        matches!(data.op, Op::Load { .. }) && earlier.map(|&inst| &function.insts[inst]).take_while(reads).any(same)
     }
 
     fn finish(mut self, returned: Option<Value>) -> Result<Site, Obstacle> {

@@ -1,9 +1,9 @@
 //! What the call could have done to memory: to its caller's frame, and to what is now read before it.
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::{Fork, Pair, Proof, demand, origin};
-use crate::ir::{Effects, Function, Inst, InstData, Op, Tail, Value};
+use crate::ir::{Effects, Function, InstData, Op, RcOp, Tail, Value};
 
 /// The value that an address is an offset from.
 pub fn container(function: &Function, address: Value) -> Value {
@@ -91,21 +91,37 @@ pub fn check_frame(pair: &Pair, fork: &Fork) -> Proof {
 
 /// Checks that each effect after the call commutes with it. The path must be known to reach a return.
 pub fn check_hoisting(pair: &Pair, fork: &Fork) -> Proof {
-    let function = pair.before;
-    let call = pair.effects(&function.insts[fork.rests[0][0]]);
+    let (function, at) = (pair.before, fork.rests[0][0]);
+    let call = pair.effects(&function.insts[at]);
     let changes = Effects::WRITES | Effects::RELEASES | Effects::SYNCS;
-    let next = |&block: &_| function.blocks[block].edges.first().map(|edge| edge.to);
-    let later =
-        std::iter::successors(next(&fork.blocks[0]), next).flat_map(|block| &function.blocks[block].insts);
-    fork.rests[0][1..].iter().chain(later).try_for_each(|&inst: &Inst| {
+    let read = |load: &InstData, address: Value| (address, load.result.map(|it| function.values[it].ty));
+    // What can be read without a trap when the call returns.
+    let mut readable = HashSet::new();
+    for &inst in function.blocks[fork.blocks[0]].insts.iter().take_while(|&&inst| inst != at).chain([&at]) {
         let data = &function.insts[inst];
-        let constant = match data.op {
-            Op::Load { immutable } => immutable || pair.is_slot(container(function, data.args[0])),
-            _ => false,
-        };
-        let mut allowed = Effects::empty();
-        allowed.set(Effects::READS, constant || !call.intersects(changes));
-        allowed.set(Effects::TRAPS, !call.intersects(changes | Effects::TRAPS | Effects::UNWINDS));
-        demand(allowed.contains(pair.effects(data)), "the instruction cannot run before the call", inst)
-    })
+        if pair.effects(data).intersects(changes) || data.op == Op::Rc(RcOp::Release) {
+            readable.clear();
+        } else if let Op::Load { .. } = data.op {
+            readable.insert(read(data, origin(function, data.args[0])));
+        }
+    }
+    let (mut block, mut rest, mut passed) = (fork.blocks[0], &fork.rests[0][1..], HashMap::new());
+    loop {
+        let name = |value| *passed.get(&origin(function, value)).unwrap_or(&origin(function, value));
+        for (inst, data) in rest.iter().map(|&inst| (inst, &function.insts[inst])) {
+            let mut allowed = Effects::empty();
+            allowed.set(Effects::READS, !call.intersects(changes));
+            allowed.set(Effects::TRAPS, !call.intersects(changes | Effects::TRAPS | Effects::UNWINDS));
+            if let (Op::Load { immutable }, Some(address)) = (data.op, data.args.first().map(|&it| name(it))) {
+                let private = immutable || pair.is_slot(container(function, address));
+                allowed |= if private { Effects::READS } else { Effects::empty() };
+                allowed |= if readable.contains(&read(data, address)) { Effects::TRAPS } else { Effects::empty() };
+            }
+            demand(allowed.contains(pair.effects(data)), "the instruction cannot run before the call", inst)?;
+        }
+        let Some(edge) = function.blocks[block].edges.first() else { return Ok(()) };
+        let args: Vec<_> = edge.args.iter().map(|&arg| name(arg)).collect();
+        passed.extend(function.blocks[edge.to].params.iter().copied().zip(args));
+        (block, rest) = (edge.to, &function.blocks[edge.to].insts);
+    }
 }
