@@ -13,6 +13,8 @@ mod lives;
 mod memory;
 mod rounds;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 use hashbrown::{HashMap, HashSet};
 

@@ -138,15 +138,15 @@ pub struct Param {
     /// It points to the callee's own copy of the argument's memory.
     #[serde(default, skip_serializing_if = "is_default")]
     pub by_value: bool,
-    /// The size of that copy in bytes, or 0 if it is not known.
+    /// A type that one load and one store can copy that memory as, if the host has one.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub bytes: u32,
+    pub copied_as: Option<Type>,
 }
 
 impl Param {
     /// A parameter with this type and convention.
     pub fn new(ty: Type, ownership: Ownership) -> Self {
-        Self { ty, ownership, by_value: false, bytes: 0 }
+        Self { ty, ownership, by_value: false, copied_as: None }
     }
 }
 

@@ -180,7 +180,7 @@ pub struct Types<'a> {
     /// Kind (`i`, `f`, `v`, `a` or `p`), bits and alignment in bytes. A later entry overrides an earlier.
     alignments: Vec<(u8, u32, u64)>,
     /// Without a data layout the code generator chooses one, so only bytes have a known size.
-    stated: bool,
+    pub stated: bool,
 }
 
 impl<'a> Types<'a> {

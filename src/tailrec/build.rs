@@ -245,11 +245,8 @@ impl Builder<'_> {
         let params = self.function.blocks[self.function.entry()].params.clone();
         let mut copies = Vec::new();
         for ((param, slot), &arg) in self.function.params.clone().into_iter().zip(params).zip(args) {
-            if param.by_value && arg != slot {
-                copies.push([
-                    slot,
-                    self.compute(Op::Load { immutable: false }, &[arg], Type::Int(8 * param.bytes)),
-                ]);
+            if let Some(ty) = param.copied_as.filter(|_| param.by_value && arg != slot) {
+                copies.push([slot, self.compute(Op::Load { immutable: false }, &[arg], ty)]);
             }
         }
         for copy in copies {
@@ -336,7 +333,9 @@ impl Builder<'_> {
             self.push(Op::Rc(RcOp::AutoreleaseRv), &[value], None);
         }
         if offered && drop == Some(Drop::Claimed) || drop == Some(Drop::Released) {
-            self.push(Op::Rc(RcOp::Release), &[value], None);
+            // The input kept it up to its return.
+            let release = self.push(Op::Rc(RcOp::Release), &[value], None);
+            self.function.insts[release].precise = true;
         }
     }
 }

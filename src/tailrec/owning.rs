@@ -201,7 +201,8 @@ impl Solver<'_> {
             let own = holders.iter().position(|&other| other == index);
             let borrowed = function.params[index].ownership == Ownership::Borrowed;
             // A destructor may clear the slot that an unrelated object was loaded from.
-            let fetched = function.producer(base(function, arg)).is_some_and(|it| it.op != Op::Alloca);
+            let fetched = function.values[arg].ty.holds_pointer()
+                && function.producer(base(function, arg)).is_some_and(|it| it.op != Op::Alloca);
             let endangered =
                 doomed.contains(arg.index()) || frees && fetched && (self.counted[index] || borrowed);
             if own.is_none() && (self.safe[index] || !endangered) {

@@ -10,8 +10,6 @@ use crate::ir::{Args, Block, EdgeKind, Effects, Function, Inst, InstData, Linkag
 
 /// The most instructions between a call and its return. It also ends the walk along a cycle of jumps.
 const MAX_PATH: usize = 512;
-/// The largest by-value argument, in bytes. The loop copies one with a single load and store.
-const MAX_COPY: u32 = 4096;
 
 /// C functions that a code generator may expand inline, also with `f` or `l` after the name. A library can
 /// define one by a call of itself.
@@ -100,9 +98,9 @@ impl Site {
                 && passed().all(|(arg, param)| arg == param)
                 && names.into_iter().flatten().any(|name| BUILTINS.contains(&name))
         };
-        let uncopied = passed().zip(&function.params).find(|((arg, value), param)| {
-            param.by_value && arg != value && !(1..=MAX_COPY).contains(&param.bytes)
-        });
+        let uncopied = passed()
+            .zip(&function.params)
+            .find(|((arg, value), param)| param.by_value && arg != value && param.copied_as.is_none());
         Err(match call.tail {
             _ if self.call == function.terminator(self.block) => Obstacle::Handler,
             Tail::Never => Obstacle::Forbidden,
@@ -242,8 +240,10 @@ impl Walk<'_> {
         let ty = |inst: &InstData| inst.result.map(|result| function.values[result].ty);
         let earlier = function.blocks[self.site.block].insts[..self.site.index].iter().rev().take(MAX_PATH);
         let reads = |inst: &&InstData| (Effects::READS | Effects::TRAPS).contains(self.context.effects(inst));
-        let same = |it: &InstData| (it.op, ty(it)) == (data.op, ty(data)) && function.resolve(it.args[0]) == args[0];
-        matches!(data.op, Op::Load { .. }) && earlier.map(|&inst| &function.insts[inst]).take_while(reads).any(same)
+        let same =
+            |it: &InstData| (it.op, ty(it)) == (data.op, ty(data)) && function.resolve(it.args[0]) == args[0];
+        matches!(data.op, Op::Load { .. })
+            && earlier.map(|&inst| &function.insts[inst]).take_while(reads).any(same)
     }
 
     fn finish(mut self, returned: Option<Value>) -> Result<Site, Obstacle> {

@@ -170,7 +170,7 @@ fn param(lexer: &mut Lexer) -> Result<Param> {
     let by_value = lexer.eat("by_value")?;
     let ty =
         if ownership.is_some() || by_value { optional_type(lexer)?.unwrap_or(Type::Ptr) } else { ty(lexer)? };
-    Ok(Param { ty, ownership: ownership.unwrap_or_default(), by_value, bytes: 0 })
+    Ok(Param { ty, ownership: ownership.unwrap_or_default(), by_value, copied_as: None })
 }
 
 pub fn ty(lexer: &mut Lexer) -> Result<Type> {

@@ -34,6 +34,7 @@ fn loops(source: &str, runtime: &Runtime) -> String {
         output
     });
     let printed = text::print(&output, runtime);
+    assert_eq!(text::print(&text::parse(&printed, runtime).unwrap(), runtime), printed);
     printed[printed.find("function").unwrap()..printed.find("function @main").unwrap()].into()
 }
 
@@ -42,7 +43,8 @@ fn stays(source: &str, runtime: &Runtime) -> String {
     let input = text::parse(source, runtime).unwrap();
     let (output, report) = optimize(&input, runtime, "tail");
     assert_eq!(self_calls(&output), self_calls(&input), "{report}");
-    let notes = report.functions.iter().flat_map(|it| it.notes.iter().map(|note| format!("@{}: {note}", it.name)));
+    let notes =
+        report.functions.iter().flat_map(|it| it.notes.iter().map(|note| format!("@{}: {note}", it.name)));
     notes.collect::<Vec<_>>().join("\n")
 }
 

@@ -112,10 +112,12 @@ pub fn check_hoisting(pair: &Pair, fork: &Fork) -> Proof {
             let mut allowed = Effects::empty();
             allowed.set(Effects::READS, !call.intersects(changes));
             allowed.set(Effects::TRAPS, !call.intersects(changes | Effects::TRAPS | Effects::UNWINDS));
-            if let (Op::Load { immutable }, Some(address)) = (data.op, data.args.first().map(|&it| name(it))) {
+            if let (Op::Load { immutable }, Some(address)) = (data.op, data.args.first().map(|&it| name(it)))
+            {
                 let private = immutable || pair.is_slot(container(function, address));
                 allowed |= if private { Effects::READS } else { Effects::empty() };
-                allowed |= if readable.contains(&read(data, address)) { Effects::TRAPS } else { Effects::empty() };
+                allowed |=
+                    if readable.contains(&read(data, address)) { Effects::TRAPS } else { Effects::empty() };
             }
             demand(allowed.contains(pair.effects(data)), "the instruction cannot run before the call", inst)?;
         }

@@ -175,7 +175,7 @@ impl Induction<'_> {
         for ((param, &slot), arg) in pair.before.params.iter().zip(pair.params()).zip(self.arguments(call)) {
             let slot = self.terms.of(pair, false, slot);
             if param.by_value && arg != slot {
-                let whole = Some(Type::Int(8 * param.bytes));
+                let whole = param.copied_as;
                 let load = self.terms.atom(Atom::Run(Op::Load { immutable: false }, None, whole, vec![arg]));
                 expected.push(Event::Effect(load));
                 stores.push(Event::Effect(self.terms.atom(Atom::Run(
@@ -282,7 +282,7 @@ impl Induction<'_> {
     /// Checks that leaving releases each holder once, while the result has its reference, and does nothing else.
     fn check_holders(&self, exit: &Exit, path: &Path, state: &State) -> Proof {
         let mut events = &path.events[..];
-        let counts_result = |event: &Event, ops: &[RcOp]| matches!(event, Event::Count(op, it, _) if *it == self.result && ops.contains(op));
+        let counts_result = |event: &Event, ops: &[RcOp]| matches!(event, &Event::Count(op, it, precise) if it == self.result && ops.contains(&op) && precise == (op == RcOp::Release));
         let returned = path.values.first() == Some(&self.result);
         let before: &[RcOp] = if returned { &[RcOp::Retain] } else { &[RcOp::Release, RcOp::AutoreleaseRv] };
         while events.first().is_some_and(|event| counts_result(event, before)) {

@@ -140,7 +140,13 @@ impl<'a, 'c> Reader<'a, 'c> {
         for slot in &header.params {
             let ty = reader.lower(slot.ty);
             let value = reader.define_value(slot.name, ValueDef::Param(Block::new(0)), ty)?;
-            reader.set_extent(value, slot.attrs.extent);
+            let mut extent = slot.attrs.extent;
+            if let Some(copied) = super::by_value_type(text, slot) {
+                // The writer may have to spell this type.
+                reader.lower(copied);
+                extent.bytes = extent.bytes.max(reader.extent_of(copied, None).bytes);
+            }
+            reader.set_extent(value, extent);
             reader.block.params.push(value);
         }
         reader.blocks()?;

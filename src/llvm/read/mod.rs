@@ -15,11 +15,11 @@ use self::body::{Reader, Scratch};
 use self::scan::Outline;
 use super::attrs::Facts;
 use super::callee::{Meaning, Meanings};
-use super::lex::{Cursor, Fault, Kind, Name, Parsed, Span, Token, fault, unquote};
+use super::lex::{Cursor, Fault, Kind, Name, Parsed, Span, Token, fault, tokens, unquote};
 use super::source::{Body, Header, Slot, Source, Symbol};
-use super::types::{Numbers, Shape, Types};
+use super::types::{Numbers, Shape, Ty, Types};
 use crate::ParseError;
-use crate::ir::{Block, Effects, FuncId, Function, Linkage, Module, Param};
+use crate::ir::{Block, Effects, FuncId, Function, Linkage, Module, Param, Type};
 use crate::runtime::Runtime;
 
 /// Reads a module. Calls of `runtime`'s functions become its operations.
@@ -61,6 +61,9 @@ impl Seen {
         }
     }
 }
+
+/// The most bytes that one load and store may copy.
+const MAX_COPY: u64 = 4096;
 
 /// What the readers of bodies share.
 struct Context<'a, 'c> {
@@ -139,13 +142,23 @@ fn read_module<'a>(text: &'a str, runtime: &Runtime) -> Parsed<(Module, Source<'
     Ok((module, source))
 }
 
-/// The size of the type in a parameter's `byval` attribute.
-fn copied_bytes(text: &str, slot: &Slot, types: &Types) -> Option<u32> {
+/// The type in a parameter's `byval` attribute.
+fn by_value_type(text: &str, slot: &Slot) -> Option<Ty> {
     let span = slot.attrs.facts.contains(Facts::BY_VALUE).then_some(slot.attrs_span)?;
-    let attribute = super::lex::tokens(text, span).find(|token| token.span.of(text) == "byval")?;
-    let mut cursor = super::lex::Cursor::new(text, attribute.span.end);
+    let attribute = tokens(text, span).find(|token| token.span.of(text) == "byval")?;
+    let mut cursor = Cursor::new(text, attribute.span.end);
     cursor.expect(b'(').ok()?;
-    u32::try_from(types.layout(cursor.ty().ok()?)?.size).ok()
+    cursor.ty().ok()
+}
+
+/// What a `byval` parameter is copied as. A union keeps data in padding, so an integer covers all its bytes.
+/// A module without a data layout has no sizes, and so no such unions.
+fn copy_type(text: &str, slot: &Slot, types: &Types, numbers: &mut Numbers) -> Option<Type> {
+    let ty = by_value_type(text, slot)?;
+    match types.layout(ty) {
+        Some(layout) => (1..=MAX_COPY).contains(&layout.size).then(|| Type::Int(8 * layout.size as u32)),
+        None => (!types.stated).then(|| types.lower(ty, numbers)),
+    }
 }
 
 /// A function without its body. Also settles what a call of it means.
@@ -171,7 +184,7 @@ fn signature(
         ty: types.lower(slot.ty, numbers),
         ownership: slot.attrs.facts.ownership(),
         by_value: slot.attrs.facts.contains(Facts::BY_VALUE),
-        bytes: copied_bytes(text, slot, types).unwrap_or(0),
+        copied_as: copy_type(text, slot, types, numbers),
     };
     // Leaving out a numbered function would renumber the others, and a comdat may need its member.
     let stays = numbered || header.facts.contains(Facts::COMDAT);
