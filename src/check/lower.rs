@@ -50,7 +50,7 @@ pub fn lower<'a>(
     let trace = Trace {
         events: Vec::with_capacity(3 * before.insts.len()),
         starts: Vec::with_capacity(after.blocks.len() + 1),
-        roles: vec![Role::empty(); before.values.len()],
+        roles: roots.names.clone(),
         parked: Vec::new(),
         homes: Vec::new(),
         summary: Summary::least(after),
@@ -74,7 +74,7 @@ pub fn lower<'a>(
         side: Side::Both,
     };
     lowering.trace.starts.push(0);
-    lowering.note_names();
+
     lowering.params(summarize);
     for &block in aligned.cfg.order() {
         for (index, &row) in aligned.rows(block).iter().enumerate() {
@@ -340,6 +340,12 @@ impl<'s, 'a> Lowering<'s, 'a> {
         }
     }
 
+    fn gives(&mut self, arguments: &[Value], may_give: impl Fn(usize) -> bool) {
+        for (_, &arg) in arguments.iter().enumerate().filter(|&(index, _)| may_give(index)) {
+            self.act(Act::Give, arg, Role::USED);
+        }
+    }
+
     fn call(&mut self, data: &InstData, callee: &Callee) {
         let (arguments, habits) = (data.arguments(), callee.habits());
         let change = |index: usize| {
@@ -369,6 +375,10 @@ impl<'s, 'a> Lowering<'s, 'a> {
         if callee.effects & (Effects::WRITES | Effects::RELEASES) == Effects::WRITES {
             self.emit(Act::Overwrite(Type::Ptr), None);
         }
+        // A callee that protects an argument and hands back a reference to it keeps it alive throughout.
+        self.gives(arguments, |index| {
+            passing(index) & (Passing::MAY_GIVE | Passing::LENT) == Passing::MAY_GIVE
+        });
         self.trace.summary.habits |= habits & Habits::WRITES_WEAK;
         self.trace.returns_twice |= data.effects.contains(Effects::RETURNS_TWICE);
         self.effect(callee.effects, happening);
@@ -390,11 +400,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
                 );
             }
         }
-        for (index, &arg) in arguments.iter().enumerate() {
-            if passing(index).contains(Passing::MAY_GIVE) {
-                self.act(Act::Give, arg, Role::USED);
-            }
-        }
+        self.gives(arguments, |index| passing(index).contains(Passing::MAY_GIVE | Passing::LENT));
 
         let old = Param::new(Type::Ptr, callee.contract.result);
         let results = callee.versions.and_then(|(old, new)| old.result.zip(new.result));

@@ -264,12 +264,11 @@ impl<'f, 'a> Prover<'f, 'a> {
         for (origin_flag, flag) in [
             (Origin::CALLED, Flags::CALLED),
             (Origin::OFFERED, Flags::OFFERED),
-            (Origin::HEAP, Flags::IN_SLOT),
-            (Origin::STACK, Flags::IN_SLOT),
+            (Origin::HEAP | Origin::STACK, Flags::IN_SLOT),
             (Origin::PARAM, Flags::PARAM),
             (Origin::BORROWED, Flags::BORROWED),
         ] {
-            state.flags.set(flag, origin.contains(origin_flag));
+            state.flags.set(flag, origin.intersects(origin_flag));
         }
         state.gain(origin.contains(Origin::OWNED).into());
         state.kept = 0;

@@ -3,12 +3,13 @@
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 
-use super::align::Aligned;
+use super::align::{Aligned, is_constant};
 use super::fault::{FaultKind, Flaw, Proof, Site};
 use super::graph::components;
 use super::memory::{self, Address, Slot};
 use super::summary::Summaries;
-use crate::ir::{Args, Block, Inst, Op, RcOp, Type, Value, ValueDef};
+use super::trace::Role;
+use crate::ir::{Args, Block, Inst, Op, Ownership, RcOp, Type, Value, ValueDef};
 
 /// Facts about the values of the input.
 pub struct Roots {
@@ -21,6 +22,8 @@ pub struct Roots {
     positions: Vec<u32>,
     /// What a private slot holds just before an access.
     pub contents: HashMap<Inst, Value>,
+    /// How the input counts under each plain value's own name.
+    pub names: Vec<Role>,
     /// The pointers that reachable code defines, each after its operands, but for those of phis in loops.
     order: Vec<Value>,
     /// Whether a loop's header has a phi of pointers.
@@ -33,7 +36,9 @@ pub struct Roots {
 /// depend on it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reloads {
+    /// All of them, and a weak store of an object that is not being freed yields that object.
     All,
+    /// Those that the input counts.
     Counted,
     None,
 }
@@ -43,6 +48,20 @@ pub enum Reloads {
 enum Key {
     Load(u32, Address),
     Phi(Block, Args),
+}
+
+fn names(aligned: &Aligned) -> Vec<Role> {
+    let mut names = vec![Role::empty(); aligned.pair.before.values.len()];
+    for (_, data) in aligned.pair.before.placed() {
+        let role = match data.op {
+            Op::Rc(RcOp::Release) if data.precise => Role::RELEASED | Role::ENDED,
+            Op::Rc(RcOp::Release) => Role::RELEASED,
+            Op::Rc(RcOp::Retain | RcOp::RetainRv | RcOp::Fused(_)) => Role::RETAINED,
+            _ => continue,
+        };
+        names[aligned.plain[0][data.args[0].index()].index()] |= role;
+    }
+    names
 }
 
 impl Roots {
@@ -56,6 +75,7 @@ impl Roots {
             homes: vec![function.entry(); function.values.len()],
             positions: vec![0; function.values.len()],
             contents: HashMap::new(),
+            names: names(aligned),
             order: Vec::new(),
             has_cycles: false,
         };
@@ -74,7 +94,7 @@ impl Roots {
             roots.slots = memory::slots(aligned, &roots.addresses);
             roots.contents = memory::contents(aligned, &roots.addresses, &roots.slots);
         }
-        roots.follow_removed(aligned)?;
+        roots.follow_removed(aligned, reloads)?;
         let mut epochs = memory::epochs(aligned, summaries, |value| {
             roots.slot(aligned, value).is_some_and(|slot| !slot.escapes)
         });
@@ -135,6 +155,19 @@ impl Roots {
         self.slots.get(address.base.index()).copied().filter(|_| address.is_stack(aligned.pair.before))
     }
 
+    /// Whether an object's destructor cannot be running, so that a weak store yields it.
+    pub fn is_not_dying(&self, aligned: &Aligned, root: Value) -> bool {
+        let pair = aligned.pair;
+        match pair.before.producer(root).map(|data| data.op) {
+            Some(Op::Call(call)) => {
+                pair.link.contract(call.callee).result == Ownership::Owned
+                    || self.names[root.index()].is_inherited()
+            }
+            Some(Op::Rc(op)) => op != RcOp::RetainBlock,
+            _ => is_constant(pair.before.values[root].def),
+        }
+    }
+
     /// A parameter's position among its block's.
     pub fn position(&self, param: Value) -> usize {
         self.positions[param.index()] as usize
@@ -189,7 +222,7 @@ impl Roots {
 
     /// Gives the result of a removed operation of the runtime the root that the result uses in its place.
     /// That this is what the operation would have yielded is proven with the other facts about slots.
-    fn follow_removed(&mut self, aligned: &Aligned) -> Proof {
+    fn follow_removed(&mut self, aligned: &Aligned, reloads: Reloads) -> Proof {
         let (before, after) = (aligned.pair.before, aligned.pair.after);
         let mut removed = HashMap::new();
         for row in aligned.cfg.order().iter().flat_map(|&block| aligned.rows(block)) {
@@ -197,6 +230,11 @@ impl Roots {
             let (Some(op), Some(result)) = (data.rc(), data.result) else { continue };
             match (op, row.after.map(|inst| after.insts[inst].op)) {
                 (RcOp::InitWeak, Some(Op::Store)) => self.roots[result.index()] = data.args[1],
+                (RcOp::InitWeak | RcOp::StoreWeak, Some(_))
+                    if reloads == Reloads::All && self.is_not_dying(aligned, self.of(data.args[1])) =>
+                {
+                    self.roots[result.index()] = data.args[1];
+                }
                 (RcOp::RetainBlock, None) => self.roots[result.index()] = data.args[0],
                 (RcOp::InitWeak | RcOp::StoreWeak | RcOp::LoadWeak | RcOp::LoadWeakRetained, None) => {
                     let is_alias =

@@ -89,12 +89,17 @@ pub fn check_all(link: &Link, mut wanted: Vec<bool>) -> Vec<Fault> {
 }
 
 impl Schedule<'_> {
+    /// What callers may rely on. A body that the linker may replace is proven, but tells them nothing.
+    fn summary(&self, id: FuncId) -> Option<&Summary> {
+        self.summaries[id.index()].get().filter(|_| self.link.is_visible(id))
+    }
+
     /// Proves functions that call each other. Their summaries start empty, and grow until they hold.
     fn component(&self, members: &[usize]) -> Vec<Fault> {
         if let &[only] = members
             && !self.callees[only].contains(&only)
         {
-            let (summary, fault) = self.function(only, &|id| self.summaries[id.index()].get());
+            let (summary, fault) = self.function(only, &|id| self.summary(id));
             self.summaries[only].get_or_init(|| summary);
             return Vec::from_iter(fault);
         }
@@ -113,9 +118,7 @@ impl Schedule<'_> {
             ((0..members.len()).rev().collect(), vec![true; members.len()]);
         while let Some(at) = work.pop_front() {
             is_waiting[at] = false;
-            let known = |id: FuncId| {
-                position.get(&id.index()).map(|&at| &summaries[at]).or(self.summaries[id.index()].get())
-            };
+            let known = |id: FuncId| position.get(&id.index()).map(|&at| &summaries[at]).or(self.summary(id));
             let (summary, fault) = self.function(members[at], &known);
             faults[at] = fault;
             if summaries[at].include(&summary) {

@@ -62,8 +62,7 @@ impl Search<'_, '_> {
     }
 
     /// `wanted`, if the weak slot at `pointer` last yielded that and no weak write since can have changed it.
-    /// `is_sound`: it is not being freed, so storing it is as good as yielding it.
-    pub fn referent(self, pointer: Value, wanted: Value, is_sound: bool) -> Option<Value> {
+    pub fn referent(self, pointer: Value, wanted: Value) -> Option<Value> {
         use RcOp::*;
         let (function, roots) = (self.aligned.pair.before, self.roots);
         self.backwards(roots.exact_address(pointer), |row, data, at| {
@@ -82,11 +81,7 @@ impl Search<'_, '_> {
                 {
                     Step::Found(wanted)
                 }
-                Some(InitWeak | StoreWeak)
-                    if is_sound && slot(0) == at && roots.of(data.args[1]) == wanted =>
-                {
-                    Step::Found(wanted)
-                }
+
                 Some(CopyWeak | MoveWeak) if slot(0) == at => Step::Seek(slot(1)),
                 // A slot that starts here is not one that was started before.
                 Some(CopyWeak | InitWeak) if slot(0) != at => Step::Seek(at),

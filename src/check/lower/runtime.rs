@@ -7,7 +7,7 @@ use crate::check::anchors::Anchor;
 use crate::check::fault::{FaultKind, Proof, Site};
 use crate::check::summary::Habits;
 use crate::check::trace::{Access, Act, Count, Happening, Manner, Origin, Role, Side};
-use crate::ir::{Effects, Inst, InstData, Op, Ownership, RcOp, Value, ValueDef};
+use crate::ir::{Effects, Inst, InstData, Op, RcOp, Value, ValueDef};
 
 /// The most repeats of a fused operation that are expanded.
 const REPEATS: i64 = 1 << 20;
@@ -17,19 +17,6 @@ const USER_CODE: Effects =
     Effects::READS.union(Effects::WRITES).union(Effects::RELEASES).union(Effects::AUTORELEASES);
 
 impl Lowering<'_, '_> {
-    /// Notes under which names the input retains and releases.
-    pub(super) fn note_names(&mut self) {
-        for (_, data) in self.aligned.pair.before.placed() {
-            let role = match data.op {
-                Op::Rc(RcOp::Release) if data.precise => Role::RELEASED | Role::ENDED,
-                Op::Rc(RcOp::Release) => Role::RELEASED,
-                Op::Rc(RcOp::Retain | RcOp::RetainRv | RcOp::Fused(_)) => Role::RETAINED,
-                _ => continue,
-            };
-            self.trace.roles[self.aligned.plain[0][data.args[0].index()].index()] |= role;
-        }
-    }
-
     /// The operations of one side that only count their operand.
     pub(super) fn counts(&mut self, data: &InstData) -> Proof {
         let Some(op) = data.rc() else { return Ok(()) };
@@ -194,9 +181,7 @@ impl Lowering<'_, '_> {
                     return if op == LoadWeak { Ok(()) } else { Err(self.flaw(FaultKind::OverRelease)) };
                 };
                 if let Some(root) = replacement {
-                    self.search()
-                        .referent(data.args[0], root, self.is_not_dying(root))
-                        .ok_or(self.flaw(FaultKind::Slot))?;
+                    self.search().referent(data.args[0], root).ok_or(self.flaw(FaultKind::Slot))?;
                     self.act(Act::Uncrossed, root, Role::WATCHED);
                 }
                 self.define(Some(result), Origin::empty(), 0);
@@ -206,8 +191,9 @@ impl Lowering<'_, '_> {
                 }
             }
             InitWeak | StoreWeak | CopyWeak | MoveWeak | DestroyWeak => {
-                let yields_operand =
-                    |root: Value| root == self.roots.of(data.args[1]) && self.is_not_dying(root);
+                let yields_operand = |root: Value| {
+                    root == self.roots.of(data.args[1]) && self.roots.is_not_dying(self.aligned, root)
+                };
                 if !replacement.is_none_or(yields_operand) || !self.is_unread(data.args[0]) {
                     return Err(self.flaw(FaultKind::Slot));
                 }
@@ -219,21 +205,6 @@ impl Lowering<'_, '_> {
             _ => return Err(self.flaw(FaultKind::Mismatch)),
         }
         Ok(())
-    }
-
-    /// Whether an object's destructor cannot be running, so that a weak store yields it.
-    fn is_not_dying(&self, root: Value) -> bool {
-        let pair = self.aligned.pair;
-        let is_owned = |data: &InstData| match data.op {
-            Op::Call(call) => {
-                pair.link.contract(call.callee).result == Ownership::Owned
-                    || self.trace.roles[root.index()].is_inherited()
-            }
-            Op::Rc(op) => op.defines() && op != RcOp::RetainBlock,
-            _ => false,
-        };
-        matches!(self.anchors.of(root), Anchor::Inert | Anchor::Static)
-            || pair.before.producer(root).is_some_and(is_owned)
     }
 
     /// Whether a pointer is into a stack slot that the result does nothing with.

@@ -44,6 +44,10 @@ impl Prover<'_, '_> {
                 self.note_taken(root, &state, 1);
             }
             state.gain(if count == Count::Retain { 1 } else { -1 });
+            if count == Count::Release && state.loose == 0 && !state.has_lack() {
+                // The variable that the slot stood for has ended.
+                state.flags -= Flags::EXPOSED;
+            }
         }
         if side.in_result() {
             state.flags -= Flags::LACK | Flags::ENDANGERED;
