@@ -13,6 +13,13 @@ pub struct Metadata {
 }
 
 impl Metadata {
+    /// Adds what a later part of the text has.
+    pub fn append(&mut self, next: Self) {
+        self.nodes.extend(next.nodes);
+        self.flags = self.flags.max(next.flags);
+        self.ident = self.ident.max(next.ident);
+    }
+
     pub fn node(&self, number: u32) -> Option<Span> {
         let dense = self.nodes.get(number as usize).filter(|node| node.0 == number);
         let sparse =

@@ -21,6 +21,7 @@ mod attrs;
 mod callee;
 mod lex;
 mod metadata;
+mod packed;
 mod read;
 mod source;
 mod spelling;

@@ -12,6 +12,7 @@ use super::attrs::{Attrs, Extent, Facts};
 use super::callee::Meaning;
 use super::lex::{Name, Span, Token};
 use super::metadata::Metadata;
+use super::packed::PackedBody;
 use super::types::Ty;
 use crate::ir::{Block, FuncId, Function, Global, Inst, Linkage, Op, Tail, Value};
 
@@ -24,7 +25,7 @@ pub struct Source<'a> {
     pub(super) symbols: HashMap<Name<'a>, Symbol>,
     pub(super) variables: PrimaryMap<Global, Variable>,
     pub(super) headers: PrimaryMap<FuncId, Header>,
-    pub(super) bodies: PrimaryMap<FuncId, Body>,
+    pub(super) bodies: PrimaryMap<FuncId, PackedBody>,
     pub(super) metadata: Metadata,
     pub(super) triple: &'a str,
     /// The label in each `blockaddress`, without its sigil.
@@ -77,7 +78,7 @@ pub struct Header {
     pub convention: Span,
     pub result: Slot,
     pub name: Token,
-    pub params: Vec<Slot>,
+    pub params: Box<[Slot]>,
     pub variadic: bool,
     /// The end of the parameters.
     pub params_end: u32,
@@ -192,7 +193,7 @@ pub struct BlockText {
 }
 
 /// The text of a function's body. Entities that are missing from the end of a table have no text.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Body {
     pub insts: Vec<Piece>,
     pub phis: Vec<Piece>,
@@ -212,6 +213,23 @@ pub struct Body {
 }
 
 impl Body {
+    /// An empty body that has the space of this one's tables.
+    pub fn emptied(self) -> Self {
+        fn empty<T>(mut table: Vec<T>) -> Vec<T> {
+            table.clear();
+            table
+        }
+        Self {
+            insts: empty(self.insts),
+            phis: empty(self.phis),
+            blocks: empty(self.blocks),
+            values: empty(self.values),
+            mentions: empty(self.mentions),
+            numbers: empty(self.numbers),
+            ..Self::default()
+        }
+    }
+
     pub fn piece(&self, inst: Inst) -> Option<&Piece> {
         self.insts.get(inst.index())
     }

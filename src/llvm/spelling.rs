@@ -14,7 +14,7 @@ use crate::ir::{BinaryOp, Block, FuncId, Function, Inst, Op, RcOp, Type, Value, 
 impl<'a> Source<'a> {
     /// The text of what the IR knows by number. A function may have got it from another.
     pub(super) fn numbered(&self, body: &Body, number: u32) -> Option<Span> {
-        body.numbered(number).or_else(|| self.bodies.values().find_map(|body| body.numbered(number)))
+        body.numbered(number).or_else(|| self.bodies.values().find_map(|body| body.rest.numbered(number)))
     }
 
     pub(super) fn type_text(&self, body: &Body, ty: Type) -> Option<Cow<'a, str>> {
@@ -63,7 +63,7 @@ impl<'a> Source<'a> {
     }
 
     fn body(&self, id: FuncId, function: &Function) -> Option<&Body> {
-        self.original(id, function).map(|id| &self.bodies[id])
+        self.original(id, function).map(|id| self.bodies[id].get())
     }
 
     fn label(&self, label: Label) -> Option<String> {

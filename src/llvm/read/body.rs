@@ -12,6 +12,7 @@ use crate::ir::{
 };
 use crate::llvm::attrs::Extent;
 use crate::llvm::lex::{Cursor, Kind, Name, Parsed, Span, Token, fault};
+use crate::llvm::packed::{PackedBody, Packer};
 use crate::llvm::source::{BlockText, Body, BodyStart, Label, Piece, Traits, fingerprint};
 use crate::llvm::types::Numbers;
 
@@ -39,6 +40,9 @@ pub struct Scratch<'a> {
     pub numbers: Numbers,
     /// By value, as far as one has an extent.
     pub extents: Vec<Extent>,
+    /// The last body, for the space in its tables.
+    spent: Body,
+    packer: Packer,
 }
 
 /// The instruction that is being read.
@@ -109,7 +113,7 @@ impl<'a, 'c> Reader<'a, 'c> {
         context: &'c Context<'a, 'c>,
         id: FuncId,
         scratch: &'c mut Scratch<'a>,
-    ) -> Parsed<Option<Box<(Function, Body, Seen)>>> {
+    ) -> Parsed<Option<Box<(Function, PackedBody, Seen)>>> {
         let (text, header) = (context.source.text, &context.source.headers[id]);
         let Some(BodyStart { open, line, lines }) = header.body else { return Ok(None) };
         scratch.locals.clear();
@@ -118,6 +122,7 @@ impl<'a, 'c> Reader<'a, 'c> {
         reset(&mut scratch.by_name);
         reset(&mut scratch.constants);
         reset(&mut scratch.numbers.0);
+        let body = std::mem::take(&mut scratch.spent).emptied();
         let mut reader = Self {
             context,
             id,
@@ -125,7 +130,7 @@ impl<'a, 'c> Reader<'a, 'c> {
             cursor: Cursor::new(&text[..header.span.end as usize], open),
             scratch,
             function: Function::default(),
-            body: Body::default(),
+            body,
             seen: Seen::default(),
             draft: Draft::new(),
             block: BlockData::default(),
@@ -152,19 +157,21 @@ impl<'a, 'c> Reader<'a, 'c> {
         reader.blocks()?;
         reader.link()?;
 
-        let Self { function, mut body, seen, scratch, .. } = reader;
+        let Self { mut function, mut body, seen, scratch, .. } = reader;
         body.numbers.extend(scratch.numbers.0.iter().map(|(&number, &span)| (number, span)));
         body.numbers.sort_unstable();
         body.fingerprint = fingerprint(&function, &context.source.hasher);
-        Ok(Some(Box::new((function, body, seen))))
+        function.blocks.shrink_to_fit();
+        function.insts.shrink_to_fit();
+        function.values.shrink_to_fit();
+        let packed = PackedBody::new(&body, &mut scratch.packer);
+        scratch.spent = body;
+        Ok(Some(Box::new((function, packed, seen))))
     }
 
     fn reserve(&mut self, lines: usize) {
         self.function.insts.reserve_exact(lines);
         self.function.values.reserve_exact(lines + 4);
-        self.body.insts.reserve_exact(lines);
-        self.body.values.reserve_exact(lines + 4);
-        self.body.mentions.reserve_exact(lines * 2);
     }
 
     fn blocks(&mut self) -> Parsed<()> {

@@ -1,10 +1,11 @@
-//! Reading: one quick pass over the top level, then all bodies in parallel.
+//! Reading: a quick pass over the top level, then the bodies. Both are parallel.
 
 mod body;
 mod call;
 mod inst;
 mod link;
 mod operand;
+mod parts;
 mod scan;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -16,7 +17,8 @@ use self::scan::Outline;
 use super::attrs::Facts;
 use super::callee::{Meaning, Meanings};
 use super::lex::{Cursor, Fault, Kind, Name, Parsed, Span, Token, fault, tokens, unquote};
-use super::source::{Body, Header, Slot, Source, Symbol};
+use super::packed::PackedBody;
+use super::source::{Header, Slot, Source, Symbol};
 use super::types::{Numbers, Shape, Ty, Types};
 use crate::ParseError;
 use crate::ir::{Block, Effects, FuncId, Function, Linkage, Module, Param, Type};
@@ -51,13 +53,24 @@ struct Seen {
 }
 
 impl Seen {
+    /// Adds what was seen in a later part of the text.
+    fn append(&mut self, next: Self) {
+        self.globals.extend(next.globals);
+        self.use_orders.extend(next.use_orders);
+        next.last_node.into_iter().for_each(|(number, token)| self.note_node(number, token));
+    }
+
+    fn note_node(&mut self, number: u32, token: Token) {
+        if self.last_node.is_none_or(|last| last.0 < number) {
+            self.last_node = Some((number, token));
+        }
+    }
+
     fn note(&mut self, text: &str, token: Token) {
         if token.kind == Kind::Global {
             self.globals.push(token);
-        } else if let Some(number) = token.number(text)
-            && self.last_node.is_none_or(|last| last.0 < number)
-        {
-            self.last_node = Some((number, token));
+        } else if let Some(number) = token.number(text) {
+            self.note_node(number, token);
         }
     }
 }
@@ -81,9 +94,9 @@ fn read_module<'a>(text: &'a str, runtime: &Runtime) -> Parsed<(Module, Source<'
     if u32::try_from(text.len()).is_err() {
         return fault(0, "the file is larger than 4 GiB");
     }
-    let mut outline = Outline::scan(text)?;
+    let (mut outline, symbols) = parts::scan(text)?;
     let meanings = Meanings::new(runtime);
-    let types = Types::new(text, outline.data_layout, &outline.types);
+    let types = Types::new(text, outline.data_layout.unwrap_or_default(), &outline.types);
     let interposition = outline.metadata.flag(text, "SemanticInterposition");
     let interposition = interposition.is_some_and(|value| value.number(text) != Some(0));
     let mut numbers = Numbers::default();
@@ -103,15 +116,15 @@ fn read_module<'a>(text: &'a str, runtime: &Runtime) -> Parsed<(Module, Source<'
         global.inert |= runtime.immortal.contains(&global.name);
     }
 
-    let Outline { symbols, variables, headers, metadata, triple, groups, globals, seen, .. } = outline;
+    let Outline { variables, headers, metadata, triple, groups, globals, seen, .. } = outline;
     let mut source = Source {
         text,
         symbols,
         variables,
+        bodies: PrimaryMap::with_capacity(headers.len()),
         headers,
-        bodies: PrimaryMap::new(),
         metadata,
-        triple,
+        triple: triple.unwrap_or_default(),
         block_addresses: Vec::new(),
         use_orders: Vec::new(),
         hasher: DefaultHashBuilder::default(),
@@ -127,7 +140,7 @@ fn read_module<'a>(text: &'a str, runtime: &Runtime) -> Parsed<(Module, Source<'
     let mut all_seen = vec![seen];
     for (function, result) in module.functions.values_mut().zip(results) {
         let Some(read) = result? else {
-            source.bodies.push(Body::default());
+            source.bodies.push(PackedBody::default());
             continue;
         };
         let (Function { blocks, insts, values, fixed, .. }, body, seen) = *read;
@@ -219,7 +232,13 @@ fn settle(seen: Seen, module: &mut Module, source: &mut Source) -> Parsed<()> {
     }
     source.use_orders.extend(seen.use_orders);
     let mut labels: HashMap<FuncId, HashMap<Name, Block>> = HashMap::new();
-    for token in seen.globals {
+    let is_variable =
+        |token: &Token| matches!(source.symbols.get(&token.name(text)), Some(Symbol::Variable(_)));
+    let others = match seen.globals.len() {
+        ..1024 => seen.globals,
+        _ => seen.globals.into_par_iter().filter(|token| !is_variable(token)).collect(),
+    };
+    for token in others {
         let Some(&symbol) = source.symbols.get(&token.name(text)) else { return undefined(text, token) };
         let Symbol::Function(id) = symbol else { continue };
         let function = &mut module.functions[id];
@@ -232,7 +251,7 @@ fn settle(seen: Seen, module: &mut Module, source: &mut Source) -> Parsed<()> {
             && let Some(label) = cursor.eat_kind(Kind::Local)
             && cursor.at(b')')
         {
-            let blocks = &mut source.bodies[id].blocks;
+            let blocks = &mut source.bodies[id].rest.blocks;
             let by_name = labels.entry(id).or_insert_with(|| {
                 let named = |span: Span| Name::Text(unquote(span.bytes(text)));
                 let names = blocks

@@ -2,23 +2,24 @@
 
 use std::sync::OnceLock;
 
-use cranelift_entity::PrimaryMap;
-use hashbrown::{HashMap, HashSet};
+use cranelift_entity::{EntityRef, PrimaryMap};
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::{Seen, defined_twice};
+use super::Seen;
 use crate::ir::{FuncId, Global, GlobalData, Linkage};
 use crate::llvm::attrs::Facts;
 use crate::llvm::callee::Meaning;
-use crate::llvm::lex::{Cursor, Kind, Name, Parsed, Span, Token, fault};
+use crate::llvm::lex::{Cursor, Kind, Parsed, Span, Token};
 use crate::llvm::metadata::Metadata;
 use crate::llvm::source::{BodyStart, Header, Slot, Symbol, Variable};
 use crate::llvm::types::{Ty, shape_of};
 
-/// All that a module has outside its bodies.
+/// All that a module, or a part of one, has outside its bodies.
 #[derive(Default)]
 pub struct Outline<'a> {
-    pub symbols: HashMap<Name<'a>, Symbol>,
+    /// In the order of the text.
+    pub symbols: Vec<(Token, Symbol)>,
     pub globals: PrimaryMap<Global, GlobalData>,
     pub variables: PrimaryMap<Global, Variable>,
     pub variable_groups: Vec<(Global, u32)>,
@@ -26,11 +27,13 @@ pub struct Outline<'a> {
     pub types: Vec<(Token, Option<Ty>)>,
     pub groups: HashMap<u32, Facts>,
     pub metadata: Metadata,
-    pub data_layout: &'a str,
-    pub triple: &'a str,
+    pub data_layout: Option<&'a str>,
+    pub triple: Option<&'a str>,
     pub seen: Seen,
-    /// A position, and how many line ends precede it.
-    counted: (u32, u32),
+    /// How far lines have been counted. After a scan, this is where the next entity starts.
+    pub end: u32,
+    /// The line ends from the start of the part to there.
+    lines: u32,
 }
 
 fn starts_entity(word: &[u8]) -> bool {
@@ -96,22 +99,48 @@ impl Prefix {
 }
 
 impl<'a> Outline<'a> {
-    pub fn scan(text: &'a str) -> Parsed<Self> {
-        let mut outline = Self::default();
-        let mut cursor = Cursor::new(text, if text.starts_with('\u{feff}') { 3 } else { 0 });
-        while cursor.token.kind != Kind::End {
+    /// Scans the entities that start from `start` on and before `end`.
+    pub fn scan(text: &'a str, start: u32, end: u32) -> Parsed<Self> {
+        let (mut outline, mut cursor) = (Self { end: start, ..Self::default() }, Cursor::new(text, start));
+        while cursor.here() < end {
             outline.entity(&mut cursor)?;
         }
-        let mut names = HashSet::new();
-        if let Some(&(name, _)) = outline.types.iter().find(|(name, _)| !names.insert(name.name(text))) {
-            return defined_twice(text, name);
-        }
-        let nodes = &mut outline.metadata.nodes;
-        nodes.sort_unstable();
-        if let Some(pair) = nodes.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return fault(pair[1].1.start, format!("`!{}` is defined twice", pair[1].0));
-        }
+        outline.count_lines(text, cursor.here());
         Ok(outline)
+    }
+
+    /// Adds the part that starts where this one ends.
+    pub fn append(&mut self, next: Self) {
+        let (globals, functions) = (self.globals.len(), self.headers.len());
+        let moved = |global: Global| Global::new(globals + global.index());
+        self.symbols.extend(next.symbols.into_iter().map(|(name, symbol)| match symbol {
+            Symbol::Variable(global) => (name, Symbol::Variable(moved(global))),
+            Symbol::Function(id) => (name, Symbol::Function(FuncId::new(functions + id.index()))),
+            Symbol::Alias => (name, symbol),
+        }));
+        self.variable_groups.extend(next.variable_groups.iter().map(|&(it, group)| (moved(it), group)));
+        for ((_, global), (_, variable)) in next.globals.into_iter().zip(next.variables) {
+            self.globals.push(global);
+            self.variables.push(variable);
+        }
+        for (_, mut header) in next.headers {
+            header.body.iter_mut().for_each(|body| body.line += self.lines);
+            self.headers.push(header);
+        }
+        self.types.extend(next.types);
+        self.groups.extend(next.groups);
+        self.metadata.append(next.metadata);
+        self.data_layout = next.data_layout.or(self.data_layout);
+        self.triple = next.triple.or(self.triple);
+        self.seen.append(next.seen);
+        (self.end, self.lines) = (next.end, self.lines + next.lines);
+    }
+
+    /// The line ends from the start of the part up to a position that is not behind the last one.
+    fn count_lines(&mut self, text: &str, to: u32) -> u32 {
+        let span = Span::new(std::mem::replace(&mut self.end, to), to);
+        self.lines += memchr::memchr_iter(b'\n', span.bytes(text)).count() as u32;
+        self.lines
     }
 
     fn entity(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
@@ -143,8 +172,8 @@ impl<'a> Outline<'a> {
                 let key = cursor.eat_kind(Kind::Word).map(|key| key.span.of(text));
                 cursor.eat(b'=');
                 match (key, string(cursor)?) {
-                    (Some("datalayout"), value) => self.data_layout = value,
-                    (Some("triple"), value) => self.triple = value,
+                    (Some("datalayout"), value) => self.data_layout = Some(value),
+                    (Some("triple"), value) => self.triple = Some(value),
                     _ => {}
                 }
             }
@@ -181,10 +210,6 @@ impl<'a> Outline<'a> {
             _ => {}
         }
         Ok(())
-    }
-
-    fn define(&mut self, text: &'a str, name: Token, symbol: Symbol) -> Parsed<()> {
-        self.symbols.insert(name.name(text), symbol).map_or(Ok(()), |_| defined_twice(text, name))
     }
 
     fn attachments(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
@@ -232,7 +257,8 @@ impl<'a> Outline<'a> {
             }
         }
         if is_alias {
-            return self.define(text, name, Symbol::Alias);
+            self.symbols.push((name, Symbol::Alias));
+            return Ok(());
         }
         let global = self.globals.next_key();
         let attrs = cursor.attributes(
@@ -253,7 +279,8 @@ impl<'a> Outline<'a> {
             align,
             extent: OnceLock::new(),
         });
-        self.define(text, name, Symbol::Variable(global))
+        self.symbols.push((name, Symbol::Variable(global)));
+        Ok(())
     }
 
     fn function(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
@@ -292,9 +319,8 @@ impl<'a> Outline<'a> {
             self.attachments(cursor)?;
             let open = cursor.token.span.end;
             cursor.body()?;
-            let before = self.counted.1 + count_lines(text, Span::new(self.counted.0, open));
-            let lines = count_lines(text, cursor.since(open));
-            self.counted = (cursor.last, before + lines);
+            let before = self.count_lines(text, open);
+            let lines = self.count_lines(text, cursor.last) - before;
             body = Some(BodyStart { open, line: before + 1, lines });
         }
         let id = self.headers.push(Header {
@@ -313,17 +339,14 @@ impl<'a> Outline<'a> {
             body,
             meaning: Meaning::Unknown,
         });
-        self.define(text, name, Symbol::Function(id))
+        self.symbols.push((name, Symbol::Function(id)));
+        Ok(())
     }
 }
 
-fn count_lines(text: &str, span: Span) -> u32 {
-    memchr::memchr_iter(b'\n', span.bytes(text)).count() as u32
-}
-
 /// Takes the parameters, and tells whether more may follow them.
-fn parameters(cursor: &mut Cursor) -> Parsed<(Vec<Slot>, bool)> {
-    let (mut params, mut variadic, mut first) = (Vec::new(), false, true);
+fn parameters(cursor: &mut Cursor) -> Parsed<(Box<[Slot]>, bool)> {
+    let (mut params, mut variadic, mut first) = (SmallVec::<[Slot; 8]>::new(), false, true);
     cursor.expect(b'(')?;
     while cursor.more(&mut first, b')')? {
         variadic = cursor.eat_word("...");
@@ -338,7 +361,7 @@ fn parameters(cursor: &mut Cursor) -> Parsed<(Vec<Slot>, bool)> {
             });
         }
     }
-    Ok((params, variadic))
+    Ok((params[..].into(), variadic))
 }
 
 impl Cursor<'_> {

@@ -32,7 +32,7 @@ use crate::ir::{FuncId, Module};
 use crate::runtime::Runtime;
 
 /// So many functions are printed at a time, which bounds the memory for their text.
-const BATCH: usize = 512;
+const BATCH: usize = 128;
 
 /// The last touches that LLVM's code generator expects. They count nothing, so they are the writer's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -134,7 +134,7 @@ impl<'w> Writer<'w> {
 
     fn body_changes(&self, id: FuncId) -> bool {
         let function = &self.module.functions[id];
-        self.source.bodies.get(id).is_none_or(|body| {
+        self.source.bodies.get(id).map(|body| &body.rest).is_none_or(|body| {
             !body.blocks.is_empty()
                 && (body.counts && self.finish != Finish::default()
                     || fingerprint(function, &self.source.hasher) != body.fingerprint)
@@ -150,8 +150,8 @@ impl<'w> Writer<'w> {
         }
         let mut names = HashMap::new();
         for &(span, id, block) in &source.block_addresses {
-            let body = &source.bodies[id];
             if changed[id.index()] && self.module.functions[id].is_defined() {
+                let body = source.bodies[id].get();
                 let plan = || Names::new(source.text, &Plan::new(self, &self.module.functions[id], body));
                 let names = names.entry(id).or_insert_with(plan);
                 if names.renames_block(block) {
@@ -186,30 +186,25 @@ impl<'w> Writer<'w> {
 
         let (mut at, mut needs) = (0, Needs::default());
         let mut nodes = debug::NewNodes::new(source.metadata.next_number().max(self.empty_node + 1));
-        for batch in work.chunks(BATCH) {
-            let print = |&(original, id): &(FuncId, FuncId)| self.function(original, id, changed[id.index()]);
-            for (&(original, id), printed) in
-                batch.iter().zip(batch.par_iter().map(print).collect::<Vec<_>>())
-            {
-                let (mut printed, Needs { declarations, empty_node }) = printed?;
-                needs.declarations.extend(declarations);
-                needs.empty_node |= empty_node;
-                let mut span = source.headers[original].span;
-                if id != original {
-                    let original_is_gone = at > span.end;
-                    span = Span::at(span.end.max(at));
-                    let own = nodes.separate(source, original, &module.functions[id].name, &printed);
-                    printed =
-                        if original_is_gone { own + self.newline } else { self.newline.repeat(2) + &own };
-                } else if printed.is_empty() {
-                    span = with_surroundings(text, span);
-                }
-                self.patches
-                    .copy(text, Span::new(at, span.start.max(at)), |part| out.write_all(part.as_bytes()))?;
-                out.write_all(printed.as_bytes())?;
-                at = span.end;
+        let print = |&(original, id): &(FuncId, FuncId)| self.function(original, id, changed[id.index()]);
+        in_order(&work, print, |&(original, id), printed| {
+            let (mut printed, Needs { declarations, empty_node }) = printed?;
+            needs.declarations.extend(declarations);
+            needs.empty_node |= empty_node;
+            let mut span = source.headers[original].span;
+            if id != original {
+                let original_is_gone = at > span.end;
+                span = Span::at(span.end.max(at));
+                let own = nodes.separate(source, original, &module.functions[id].name, &printed);
+                printed = if original_is_gone { own + self.newline } else { self.newline.repeat(2) + &own };
+            } else if printed.is_empty() {
+                span = with_surroundings(text, span);
             }
-        }
+            let before = Span::new(at, span.start.max(at));
+            at = span.end;
+            self.patches.copy(text, before, |part| out.write_all(part.as_bytes()))?;
+            out.write_all(printed.as_bytes())
+        })?;
         self.patches.copy(text, Span::new(at, text.len() as u32), |part| out.write_all(part.as_bytes()))?;
 
         if needs.empty_node && self.empty_node == source.metadata.next_number() {
@@ -230,7 +225,8 @@ impl<'w> Writer<'w> {
             output.copy(header.span);
             return Ok((output.text, Needs::default()));
         }
-        let plan = Plan::new(self, function, &self.source.bodies[original]);
+        let body = self.source.bodies[original].unpack();
+        let plan = Plan::new(self, function, &body);
         Printer::print(self, header, &plan, output)
     }
 
@@ -247,6 +243,23 @@ impl<'w> Writer<'w> {
         }
         write!(out, "{0}{1}{0}", self.newline, lines.join(self.newline))
     }
+}
+
+/// Has the pool `make` something of each item, while this thread gives the results to `take` in order.
+fn in_order<T: Sync, R: Send>(
+    items: &[T],
+    make: impl Fn(&T) -> R + Sync,
+    mut take: impl FnMut(&T, R) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut ready = Vec::new();
+    for batch in items.chunks(BATCH).chain([&[][..]]) {
+        let last = std::mem::take(&mut ready);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| ready = batch.par_iter().map(|item| (item, make(item))).collect());
+            last.into_iter().try_for_each(|(item, result)| take(item, result))
+        })?;
+    }
+    Ok(())
 }
 
 /// A span with its indentation and line end, if it has its lines to itself.
