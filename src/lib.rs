@@ -1,6 +1,7 @@
 //! An e-graph optimizer for reference counting.
 
 pub mod check;
+pub mod explore;
 #[doc(hidden)]
 pub mod generate;
 pub mod interp;

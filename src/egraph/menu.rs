@@ -242,7 +242,8 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn operand(fact: Fact) -> Operand {
+/// The operand that a class of values or numbers stands for.
+pub fn operand(fact: Fact) -> Operand {
     match fact {
         Fact::Value(index, _) => Operand::Value(index),
         Fact::Int(number) | Fact::State(number) | Fact::Site(_, _, number) => Operand::Int(number),

@@ -25,7 +25,6 @@ pub struct Firing {
     pub rule: RuleId,
     /// The rule can remove or replace an operation.
     pub improves: bool,
-    #[expect(dead_code, reason = "no observer reads it yet")]
     pub round: u32,
     /// The class that the pattern matched.
     pub class: Id,
@@ -49,7 +48,7 @@ impl Saturated {
         Self::watched(shape, rules, runtime, |_| {})
     }
 
-    /// Like [`new`](Self::new). `watch` sees the input's graph, and the graph after each rule that changes it.
+    /// Like [`new`](Self::new). `watch` sees the input's graph, and the graph after each rule and repair.
     pub fn watched(shape: &Shape, rules: &RuleSet, runtime: &Runtime, mut watch: impl FnMut(&Self)) -> Self {
         let mut this = Self::lower(shape, runtime);
         watch(&this);
@@ -83,6 +82,7 @@ impl Saturated {
                 }
                 if !this.graph.clean {
                     this.graph.rebuild();
+                    watch(&this);
                 }
                 if this.graph.nodes().len() > limit {
                     return this;

@@ -81,6 +81,7 @@ impl<'a> Run<'a> {
 
     /// The passes that change counting: `borrow`, `place` and `fuse`.
     fn count(&mut self, module: &mut Module, borrows: bool) {
+        self.observer.inspect(|observer| observer.start(module));
         let copy = || module.functions.values().as_slice().par_iter().cloned().collect::<Vec<_>>().into();
         let input = self
             .optimizer

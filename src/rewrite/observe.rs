@@ -8,10 +8,9 @@ use crate::edit::Edit;
 use crate::egraph::menu::Menu;
 use crate::egraph::rule::Phase;
 use crate::egraph::rule_set::RuleSet;
-use crate::ir::FuncId;
+use crate::ir::{FuncId, Module};
 
 /// Something that happened. Each comes with the facts of the function as it then was.
-#[expect(dead_code, reason = "no observer reads these yet")]
 pub enum Step<'a> {
     /// A run of a phase starts.
     Phase(Phase),
@@ -41,6 +40,8 @@ pub enum Step<'a> {
 
 /// Sees the steps of each function in order; different functions may come from different threads.
 pub trait Observer: Sync {
+    /// The passes that change counting start on this module. If they start again, the earlier steps are void.
+    fn start(&self, _module: &Module) {}
     /// Whether to see the steps of this function.
     fn watches(&self, id: FuncId) -> bool;
     fn step(&self, id: FuncId, facts: &Facts, step: Step);

@@ -1,6 +1,8 @@
 //! The `arcsat` command.
 
 mod check;
+mod dump;
+mod explain;
 mod files;
 mod opt;
 mod program;
@@ -28,6 +30,10 @@ enum Command {
     Opt(opt::Args),
     /// Prove that one module is a safe optimization of another, whoever made it
     Check(check::Args),
+    /// Tell what became of each count operation, and why
+    Explain(explain::Args),
+    /// Write the e-graphs of a run as a page to explore, or for other tools
+    Dump(dump::Args),
     /// Interpret a program on a counted heap, and report faults, leaks and operations
     Run(run::Args),
 }
@@ -46,6 +52,8 @@ fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Opt(args) => opt::run(&args),
         Command::Check(args) => check::run(&args),
+        Command::Explain(args) => explain::run(&args),
+        Command::Dump(args) => dump::run(&args),
         Command::Run(args) => run::run(&args),
     };
     let (message, code) = match result {
