@@ -1,6 +1,7 @@
 //! What the built-in rules and passes do to small functions, and what they leave alone.
 
 mod case;
+mod guards;
 
 use std::collections::BTreeSet;
 
