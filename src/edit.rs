@@ -13,7 +13,8 @@ pub enum Target {
 
 #[derive(Clone, Debug)]
 pub enum Edit {
-    /// Removes the instruction of this index in a block. The result of a count operation becomes its operand.
+    /// Removes the instruction of this index in a block. The result of a count operation becomes its operand;
+    /// any other is undefined, unless another edit gives it a meaning.
     Remove(Block, u32),
     /// Adds an instruction that stands for `source`. If it has a result, it takes over that value.
     /// `times` is a further, constant operand. At one target the `early` ones come first, and otherwise the order is kept.
@@ -34,9 +35,11 @@ pub fn apply(function: &mut Function, edits: Vec<Edit>) {
     for edit in edits {
         match edit {
             Edit::Remove(block, index) => {
-                let data = &function.insts[function.blocks[block].insts[index as usize]];
-                if let Some(result) = data.result.filter(|_| data.rc().is_some_and(|op| op.forwards())) {
-                    function.values[result].def = ValueDef::Alias(data.args[0]);
+                let inst = function.blocks[block].insts[index as usize];
+                let data = &function.insts[inst];
+                if let Some(result) = data.result.filter(|&it| function.values[it].def == ValueDef::Result(inst)) {
+                    let forwards = data.rc().is_some_and(|op| op.forwards());
+                    function.values[result].def = if forwards { ValueDef::Alias(data.args[0]) } else { ValueDef::Undef };
                 }
                 changes.push((Target::Before(block, index), 2, None));
             }

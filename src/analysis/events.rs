@@ -137,7 +137,24 @@ impl Events {
                 all[index].what |= inherited;
             }
         }
-        Self { all, starts, counted }
+        let mut events = Self { all, starts, counted };
+        events.doubt_unused_results(function, layout);
+        events
+    }
+
+    /// A compiler that knows a call to return its argument uses the argument in place of the result. The
+    /// result's reference then comes under the argument's name.
+    fn doubt_unused_results(&mut self, function: &Function, layout: &Layout) {
+        for index in 0..self.all.len() {
+            let Event { pos, what, .. } = self.all[index];
+            if what.contains(Use::DERIVES | Use::USED) && !what.intersects(Use::MAY_GIVE | Use::INTERIOR) {
+                let inst = &function.insts[layout.at(pos)];
+                let only_accepts = |event: &Event| event.has(Use::HAZARD) || event.is_retain();
+                let result = inst.result.filter(|_| inst.call().is_some());
+                let unused = result.is_some_and(|it| self.of(it).iter().all(only_accepts));
+                self.all[index].what.set(Use::MAY_GIVE, unused);
+            }
+        }
     }
 
     /// The indices of a root's events in [`all`](Self::all).

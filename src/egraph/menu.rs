@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::language::{Action, Fact, Kind, Node};
 use super::rule_set::RuleId;
-use super::saturate::Saturated;
+use super::saturate::{Firing, Saturated};
 use super::shape::{Operand, Operation, Shape};
 use crate::runtime::Runtime;
 
@@ -121,9 +121,10 @@ struct Builder<'a> {
     menu: Menu,
     /// Sorted by `after`.
     arcs: Vec<Arc>,
-    /// By node id: the rule that made it, and the first that removed or replaced it.
+    /// By node id: the rule that made it.
     makers: Vec<Option<RuleId>>,
-    reducers: Vec<SmallVec<[RuleId; 2]>>,
+    /// By class: a firing of each rule that removed or replaced something there.
+    reducers: Vec<SmallVec<[&'a Firing; 2]>>,
     /// By class: the cost and length of its best chain to the current end, and that chain's first arc.
     best: Vec<Option<(f64, u32, usize)>>,
     reached: Vec<Id>,
@@ -140,9 +141,9 @@ impl<'a> Builder<'a> {
         let mut reducers = vec![SmallVec::new(); graph.nodes().len()];
         for firing in &saturated.firings {
             makers[firing.nodes.clone()].fill(Some(firing.rule));
-            let known: &mut SmallVec<_> = &mut reducers[usize::from(graph.find(firing.class))];
-            if firing.improves && !known.contains(&firing.rule) {
-                known.push(firing.rule);
+            let known: &mut SmallVec<[&Firing; 2]> = &mut reducers[usize::from(graph.find(firing.class))];
+            if firing.improves && known.iter().all(|other| other.rule != firing.rule) {
+                known.push(firing);
             }
         }
 
@@ -226,11 +227,15 @@ impl<'a> Builder<'a> {
         let releases = ops.clone().any(|op| op.action == Action::RELEASE);
         let first_rule = self.menu.rules.len();
         if !same {
-            let states = path[1..].iter().chain(chain.iter().map(|(_, node)| node));
-            let reducers =
-                states.flat_map(|&state| &self.reducers[usize::from(self.saturated.graph.find(state))]);
-            let makers = chain.iter().flat_map(|&(_, node)| &self.makers[usize::from(node)]);
-            for &rule in reducers.chain(makers) {
+            let graph = &self.saturated.graph;
+            let states = path.iter().chain([&start]).chain(chain.iter().map(|(_, node)| node));
+            let reducers = states.flat_map(|&state| &self.reducers[usize::from(graph.find(state))]);
+            // A rule that only made something which the chain does without played no part.
+            let kept = ops.clone().fold(0, |set, op| set | op.action.bit());
+            let matched = reducers.clone().fold(kept, |set, firing| set | firing.actions.0);
+            let helpful = reducers.filter(|it| it.actions.1 & !matched == 0);
+            let makers = chain.iter().filter_map(|&(_, node)| self.makers[usize::from(node)]);
+            for rule in helpful.map(|firing| firing.rule).chain(makers) {
                 if !self.menu.rules[first_rule..].contains(&rule) {
                     self.menu.rules.push(rule);
                 }

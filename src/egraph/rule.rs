@@ -88,6 +88,8 @@ pub struct Rule {
     pub(crate) needs: Needs,
     /// It can remove or replace an operation. Other rules only make room for those that can.
     pub(crate) improves: bool,
+    /// The actions that only its result has.
+    pub(crate) introduces: u64,
     /// The runtime has all the operations that it names.
     pub(crate) available: bool,
 }
@@ -116,6 +118,7 @@ impl Rule {
         }
         let count = |side, action| actions(side).filter(|&other| other == action).count();
         let improves = actions(&sides.pattern).any(|it| count(&sides.result, it) < count(&sides.pattern, it));
+        let introduces = actions(&sides.result).fold(0, |set, it| set | it.bit()) & !needs.actions;
         let named = actions(&sides.pattern).chain(actions(&sides.result));
         let available = named.filter_map(Action::op).all(|op| runtime.operation(op).is_some());
         let (pattern, result) = (Pattern::new(sides.pattern.clone()), Pattern::new(sides.result.clone()));
@@ -123,7 +126,7 @@ impl Rule {
         // Interned names are never freed, so users' names stay out of them.
         let rewrite = Rewrite::new(GlobalSymbol::from(phase.name()), pattern, applier)
             .expect("the applier asks for no variable");
-        Self { name: name.into(), phase, reason, text, sides, rewrite, needs, improves, available }
+        Self { name: name.into(), phase, reason, text, sides, rewrite, needs, improves, introduces, available }
     }
 
     /// Whether it may give a site another node, while that site has only the input's.

@@ -25,6 +25,8 @@ pub struct Firing {
     pub rule: RuleId,
     /// The rule can remove or replace an operation.
     pub improves: bool,
+    /// The actions that the rule matches, and those that it introduces.
+    pub actions: (u64, u64),
     pub round: u32,
     /// The class that the pattern matched.
     pub class: Id,
@@ -106,7 +108,7 @@ impl Saturated {
                 .is_empty()
             {
                 let nodes = first..self.graph.nodes().len();
-                self.firings.push(Firing { rule: id, improves: rule.improves, round, class, nodes });
+                self.firings.push(Firing { rule: id, improves: rule.improves, actions: (rule.needs.actions, rule.introduces), round, class, nodes });
             }
         }
     }

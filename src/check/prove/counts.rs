@@ -68,7 +68,7 @@ impl Prover<'_, '_> {
             self.put(cell, state);
             if was_doomed && manner.contains(Manner::PRECISE) {
                 // It was precise, so any object may have leant on it up to here.
-                self.barrier(false);
+                self.barrier(false, true);
             }
             self.input_barrier(had_come_early);
             return Ok(());

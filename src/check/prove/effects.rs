@@ -17,7 +17,7 @@ enum Change {
     InputBarrier,
     CaughtUp,
     Push,
-    /// Four, by whether it is early and whether an exit can be reached.
+    /// Eight, by whether it reorders, is early, and can reach an exit.
     Barrier,
 }
 
@@ -41,7 +41,7 @@ impl Prover<'_, '_> {
         }
         let is_early = std::mem::take(&mut self.gave_last) && happening.contains(Happening::NEW);
         if effects.intersects(BARRIER) {
-            self.barrier(is_early);
+            self.barrier(is_early, false);
             self.input_barrier(false);
         }
         if effects.intersects(BARRIER | Effects::READS | Effects::WRITES) {
@@ -67,7 +67,7 @@ impl Prover<'_, '_> {
     pub(super) fn freed(&mut self, cell: usize, is_early: bool) -> Proof {
         self.summary.effects |= Effects::READS | Effects::WRITES | Effects::RELEASES;
         self.autoreleases()?;
-        self.barrier(is_early);
+        self.barrier(is_early, is_early);
         // An object's own destructor does not tell that it came early.
         let mut state = self.get(cell);
         state.flags -= Flags::MISSED | Flags::ENDANGERED;
@@ -76,15 +76,17 @@ impl Prover<'_, '_> {
     }
 
     /// Any object that the result does not hold may die. `is_early`: it cannot die here in the input.
-    pub(super) fn barrier(&mut self, is_early: bool) {
+    /// `reorders`: this is a release that has moved, so to what is already dead it only changes the order of deaths.
+    pub(super) fn barrier(&mut self, is_early: bool, reorders: bool) {
         if !is_early {
             self.summary.habits |= Habits::OLD_BARRIER;
         }
         let (facts, can_leave, cause) = (self.facts, self.can_leave, self.event as u32 + 1);
-        let name = Change::Barrier as u8 + 2 * u8::from(is_early) + u8::from(can_leave);
+        let name = Change::Barrier as u8 + 4 * u8::from(reorders) + 2 * u8::from(is_early) + u8::from(can_leave);
         let marks = mark::STIRRED | mark::UNNOTICED | if is_early { 0 } else { mark::ENDANGERED };
         self.update(name, marks, |cell, state, ahead| {
             let anchor = facts.anchors.of(facts.trace.tracked[cell]);
+            let tells = !(reorders && state.has(Flags::DOOMED));
             if !is_early {
                 state.flags -= Flags::ENDANGERED;
             }
@@ -99,7 +101,7 @@ impl Prover<'_, '_> {
                 state.flags |= danger | Flags::SHAKY;
             }
             state.flags |=
-                if state.has(Flags::DOOMED) { Flags::MISSED | Flags::CROSSED } else { Flags::CROSSED };
+                if tells && state.has(Flags::DOOMED) { Flags::MISSED | Flags::CROSSED } else { Flags::CROSSED };
             state.flags -= Flags::STIRRED | Flags::VOUCHED;
             state.spare = 0;
         });
@@ -208,7 +210,7 @@ impl Prover<'_, '_> {
         self.now.pool = around.filter(|around| !around.is_empty()).unwrap_or(unknown);
         if side == Side::Both {
             self.summary.effects |= Effects::READS | Effects::WRITES | Effects::RELEASES;
-            self.barrier(false);
+            self.barrier(false, false);
         }
         self.input_barrier(true);
         Ok(())
