@@ -37,9 +37,12 @@ pub fn apply(function: &mut Function, edits: Vec<Edit>) {
             Edit::Remove(block, index) => {
                 let inst = function.blocks[block].insts[index as usize];
                 let data = &function.insts[inst];
-                if let Some(result) = data.result.filter(|&it| function.values[it].def == ValueDef::Result(inst)) {
+                if let Some(result) =
+                    data.result.filter(|&it| function.values[it].def == ValueDef::Result(inst))
+                {
                     let forwards = data.rc().is_some_and(|op| op.forwards());
-                    function.values[result].def = if forwards { ValueDef::Alias(data.args[0]) } else { ValueDef::Undef };
+                    function.values[result].def =
+                        if forwards { ValueDef::Alias(data.args[0]) } else { ValueDef::Undef };
                 }
                 changes.push((Target::Before(block, index), 2, None));
             }

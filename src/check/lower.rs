@@ -15,7 +15,7 @@ use super::roots::Roots;
 use super::slots::Search;
 use super::summary::{BARRIER, Callee, Habits, Summaries, Summary};
 use super::trace::{Access, Act, Event, Happening, Origin, Role, Side, Trace};
-use crate::ir::{Function, Block, Effects, Inst, InstData, Op, Ownership, Param, Type, Value, ValueDef};
+use crate::ir::{Block, Effects, Function, Inst, InstData, Op, Ownership, Param, Type, Value, ValueDef};
 use crate::runtime::Passing;
 
 /// The effects that can be seen from outside, and that the end of a life must therefore not pass.
@@ -26,7 +26,10 @@ fn read_values(function: &Function) -> Vec<bool> {
     let accepts = |inst: &InstData| inst.rc() == Some(crate::ir::RcOp::RetainRv);
     let readers = function.placed().filter(|(_, inst)| inst.op != Op::Nop && !accepts(inst));
     let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
-    readers.flat_map(|(_, inst)| &inst.args).chain(passed).for_each(|&arg| read[function.resolve(arg).index()] = true);
+    readers
+        .flat_map(|(_, inst)| &inst.args)
+        .chain(passed)
+        .for_each(|&arg| read[function.resolve(arg).index()] = true);
     for (_, inst) in function.placed().filter(|(_, inst)| accepts(inst)) {
         let passes_on = inst.result.is_some_and(|result| read[result.index()]);
         read[function.resolve(inst.args[0]).index()] |= passes_on;
@@ -83,7 +86,7 @@ pub fn lower<'a>(
         gap: Gap::default(),
         loads: HashMap::new(),
         named: Vec::new(),
-read: read_values(before),
+        read: read_values(before),
         block: after.entry(),
         row: 0,
         site: Site::After(after.blocks[after.entry()].insts[0]),
@@ -373,10 +376,13 @@ impl<'s, 'a> Lowering<'s, 'a> {
         };
         // A result that nothing reads may be an argument, which then gets the result's reference.
         let types = &self.aligned.pair.before.values;
-        let unread = data.result.is_some_and(|it| self.read.get(it.index()) == Some(&false) && types[it].ty == Type::Ptr);
+        let unread = data
+            .result
+            .is_some_and(|it| self.read.get(it.index()) == Some(&false) && types[it].ty == Type::Ptr);
         let returned = if unread { Passing::MAY_GIVE } else { Passing::empty() };
-        let passing =
-            |index: usize| if index < arguments.len() { callee.passing(index) | returned } else { Passing::USED };
+        let passing = |index: usize| {
+            if index < arguments.len() { callee.passing(index) | returned } else { Passing::USED }
+        };
         let mut happening = Happening::CALL;
         happening.set(Happening::UNGUARDED, self.row + 1 < self.aligned.rows(self.block).len());
 

@@ -126,7 +126,18 @@ impl Rule {
         // Interned names are never freed, so users' names stay out of them.
         let rewrite = Rewrite::new(GlobalSymbol::from(phase.name()), pattern, applier)
             .expect("the applier asks for no variable");
-        Self { name: name.into(), phase, reason, text, sides, rewrite, needs, improves, introduces, available }
+        Self {
+            name: name.into(),
+            phase,
+            reason,
+            text,
+            sides,
+            rewrite,
+            needs,
+            improves,
+            introduces,
+            available,
+        }
     }
 
     /// Whether it may give a site another node, while that site has only the input's.

@@ -108,7 +108,14 @@ impl Saturated {
                 .is_empty()
             {
                 let nodes = first..self.graph.nodes().len();
-                self.firings.push(Firing { rule: id, improves: rule.improves, actions: (rule.needs.actions, rule.introduces), round, class, nodes });
+                self.firings.push(Firing {
+                    rule: id,
+                    improves: rule.improves,
+                    actions: (rule.needs.actions, rule.introduces),
+                    round,
+                    class,
+                    nodes,
+                });
             }
         }
     }

@@ -76,7 +76,6 @@ impl Elaborator<'_> {
             spot = Some(Spot::Before(if accepts { first } else { last }));
         }
 
-        
         let followers = self.problem.followers.iter().filter(|(member, _)| removed.contains(member));
         for pos in removed.iter().copied().chain(followers.map(|&(_, follower)| follower)) {
             if let Target::Before(block, index) = Spot::Before(pos).target(self.facts) {
@@ -88,7 +87,8 @@ impl Elaborator<'_> {
         }
         // A window's release may stand for a precise one on any of its edges, or for a pop.
         let pops = shape.sites.iter().any(|site| site.facts.contains(SiteFacts::POPS));
-        let precise = !shape.is_thread && (pops || self.problem.members.iter().any(|&pos| self.facts.inst(pos).precise));
+        let precise = !shape.is_thread
+            && (pops || self.problem.members.iter().any(|&pos| self.facts.inst(pos).precise));
         for op in chain {
             self.add(op, spot.expect("extraction adds nothing where there is no place"), precise);
         }

@@ -70,7 +70,6 @@ pub struct Settings {
 
 impl Settings {
     /// Starts the threads and makes the optimizer.
-    #[allow(dead_code)]
     pub fn build(&self) -> Result<Optimizer> {
         self.build_with(|builder| builder)
     }

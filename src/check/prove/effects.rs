@@ -82,7 +82,8 @@ impl Prover<'_, '_> {
             self.summary.habits |= Habits::OLD_BARRIER;
         }
         let (facts, can_leave, cause) = (self.facts, self.can_leave, self.event as u32 + 1);
-        let name = Change::Barrier as u8 + 4 * u8::from(reorders) + 2 * u8::from(is_early) + u8::from(can_leave);
+        let name =
+            Change::Barrier as u8 + 4 * u8::from(reorders) + 2 * u8::from(is_early) + u8::from(can_leave);
         let marks = mark::STIRRED | mark::UNNOTICED | if is_early { 0 } else { mark::ENDANGERED };
         self.update(name, marks, |cell, state, ahead| {
             let anchor = facts.anchors.of(facts.trace.tracked[cell]);
@@ -100,8 +101,11 @@ impl Prover<'_, '_> {
                 danger.set(Flags::SHORT, state.is_short(ahead, can_leave));
                 state.flags |= danger | Flags::SHAKY;
             }
-            state.flags |=
-                if tells && state.has(Flags::DOOMED) { Flags::MISSED | Flags::CROSSED } else { Flags::CROSSED };
+            state.flags |= if tells && state.has(Flags::DOOMED) {
+                Flags::MISSED | Flags::CROSSED
+            } else {
+                Flags::CROSSED
+            };
             state.flags -= Flags::STIRRED | Flags::VOUCHED;
             state.spare = 0;
         });
