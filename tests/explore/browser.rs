@@ -50,6 +50,7 @@ fn a_user_searches_selects_and_steps() {
     assert!(page.text("#facts").contains("references that are spare: 1"));
     assert!(page.text("#program .related").contains("@lend"));
     let before = page.text("#name, #stage, #details");
+    page.eval("new Promise(done => setInterval(() => location.hash.includes('class=') && done(), 20))");
     page.reload();
     assert_eq!(page.text("#name, #stage, #details"), before);
 

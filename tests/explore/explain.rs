@@ -21,6 +21,13 @@ fn changed_operations_name_their_rules() {
 }
 
 #[test]
+fn the_pair_that_encloses_the_new_place_is_the_one_that_moved() {
+    let explanation = explore(builder(), &input("loop.arc"), |explorer| explorer.explain().unwrap());
+    let fates: Vec<_> = explanation.functions[0].operations.iter().map(|it| it.fate).collect();
+    assert_eq!(fates, [Fate::Moved, Fate::Removed, Fate::Removed, Fate::Moved]);
+}
+
+#[test]
 fn kept_operations_name_their_blockers_and_guards() {
     assert_snapshot!(explain(builder(), &input("kept.arc")));
 }
@@ -55,8 +62,7 @@ fn settings_that_keep_an_operation_are_named() {
 
 #[test]
 fn a_host_guard_that_fails_is_named() {
-    let rule = "phase tidy\nrule interned: (retain ?x ?s) => ?s if is-interned(?x), inert(?x)\n\
-                rule pooled: (autorelease ?x ?s) => (release ?x ?s) if is-interned(?x)";
+    let rule = "phase tidy\nrule pooled: (autorelease ?x ?s) => (release ?x ?s) if is-interned(?x)";
     let builder = builder().default_rules(false).rules("own.rules", rule).guard("is-interned", |_, _| false);
     let told = explain(builder, "function @f(%x) {\nautorelease %x\nreturn\n}");
     assert!(told.ends_with("kept: `is-interned` does not hold of %x [pooled needs is-interned]\n"), "{told}");

@@ -47,7 +47,8 @@ function loadFunction(number) {
     if (row.same) row.after = row.before;
     const text = row.before ?? row.after;
     if (at > 0 && text[0] !== " ") label = text.replace(/(\(.*\))?:$/, "");
-    if (row.inst != null && !f.insts.has(row.inst)) f.insts.set(row.inst, { row: at, line: row.line, text: text.trim(), label });
+    if (row.inst != null && !f.insts.has(row.inst))
+      f.insts.set(row.inst, { row: at, line: row.line, text: text.trim(), label });
   });
   for (const [inst, , text] of passing) if (!f.insts.has(inst)) f.insts.set(inst, { line: 0, text });
 

@@ -4,7 +4,8 @@ const LINE = 20;
 const $ = (id) => document.getElementById(id);
 
 function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) if (value != null) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes))
+    if (value != null) element.setAttribute(name, value);
   for (const child of children.flat(Infinity)) if (child != null && child !== false) element.append(child);
   return element;
 }
@@ -19,7 +20,10 @@ function show(element, ...children) {
 }
 
 /** The names of the flags that are set, as a class attribute. */
-const flags = (set) => Object.keys(set).filter((name) => set[name]).join(" ");
+const flags = (set) =>
+  Object.keys(set)
+    .filter((name) => set[name])
+    .join(" ");
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const amount = (number) => (number > 0 && number < 0.01 ? "<0.01" : String(+number.toPrecision(3)));
 const shorten = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
@@ -65,7 +69,9 @@ class Lines {
     const last = Math.min(this.count, first + Math.ceil(this.box.clientHeight / LINE) + 16);
     const lines = [];
     for (let index = first; index < last; index++) {
-      lines.push(fill(this.line(index), { role: "option", style: `top: ${index * LINE}px`, "data-index": index }, []));
+      lines.push(
+        fill(this.line(index), { role: "option", style: `top: ${index * LINE}px`, "data-index": index }, []),
+      );
     }
     show(this.content, lines);
   }

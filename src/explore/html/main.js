@@ -39,14 +39,25 @@ const state = {
 };
 
 let listed = functions;
-const list = new Lines($("functions"), (at) => functionLine(listed[at], listed[at].number === state.f?.number));
+let saving;
+const list = new Lines($("functions"), (at) =>
+  functionLine(listed[at], listed[at].number === state.f?.number),
+);
 const program = new Lines($("program"), (at) => programLine(state, state.f.rows[at]));
 
 function search() {
-  const words = $("search").value.toLowerCase().split(/\s+/).map((word) => word.replace(/^@/, ""));
-  const key = { order: () => 0, left: (it) => it.after, saved: (it) => it.before - it.after }[$("sort").value];
-  listed = functions.filter((it) => words.every((word) => it.name.toLowerCase().includes(word))).sort((a, b) => key(b) - key(a));
-  $("found").textContent = `${listed.length < functions.length ? `${listed.length} of ` : ""}${plural(functions.length, "function")}`;
+  const words = $("search")
+    .value.toLowerCase()
+    .split(/\s+/)
+    .map((word) => word.replace(/^@/, ""));
+  const key = { order: () => 0, left: (it) => it.after, saved: (it) => it.before - it.after }[
+    $("sort").value
+  ];
+  listed = functions
+    .filter((it) => words.every((word) => it.name.toLowerCase().includes(word)))
+    .sort((a, b) => key(b) - key(a));
+  $("found").textContent =
+    `${listed.length < functions.length ? `${listed.length} of ` : ""}${plural(functions.length, "function")}`;
   list.resize(listed.length);
   $("functions").scrollTop = 0;
   list.draw();
@@ -58,8 +69,14 @@ function chooseFunction(number) {
   document.title = `@${f.name} · arcsat`;
   $("name").textContent = `@${f.name}`;
   $("counts").textContent = `${plural(f.before, "operation")} before, ${f.after} after`;
-  show($("notes"), f.notes.map((note) => paragraph(note)));
-  show($("object"), f.objects.map((object, at) => html("option", { value: at }, object.names[0])));
+  show(
+    $("notes"),
+    f.notes.map((note) => paragraph(note)),
+  );
+  show(
+    $("object"),
+    f.objects.map((object, at) => html("option", { value: at }, object.names[0])),
+  );
   program.resize(f.rows.length);
   $("program").scrollTop = 0;
   list.reveal(listed.findIndex((it) => it.number === number));
@@ -75,7 +92,10 @@ function bestView(views) {
 function chooseObject(object, view) {
   const views = state.f.objects[object]?.views ?? [];
   state.object = object;
-  show($("view"), views.map((at) => html("option", { value: at }, state.f.views[at].title)));
+  show(
+    $("view"),
+    views.map((at) => html("option", { value: at }, state.f.views[at].title)),
+  );
   chooseView(views.includes(view) ? view : bestView(views));
 }
 
@@ -88,12 +108,15 @@ function chooseView(view) {
 function chooseInst(inst) {
   const { f } = state;
   const view = f.operations.get(inst)?.view;
-  const named = (f.insts.get(inst).text.match(NAME) ?? []).map((name) => f.names.get(name)).filter((it) => it != null);
+  const named = (f.insts.get(inst).text.match(NAME) ?? [])
+    .map((name) => f.names.get(name))
+    .filter((it) => it != null);
   if (view != null) {
     const { objects } = f.views[view];
     const object = named.find((it) => objects.includes(it)) ?? objects[0];
     if (view !== state.view || object !== state.object) chooseObject(object, view);
-  } else if (f.operations.has(inst) && named.length && !named.includes(state.object)) chooseObject(named.at(-1));
+  } else if (f.operations.has(inst) && named.length && !named.includes(state.object))
+    chooseObject(named.at(-1));
   Object.assign(state, { inst, chosen: null });
   revealInst(inst);
 }
@@ -139,7 +162,9 @@ function drawGraph() {
   const [box, picture] = [$("graph"), state.picture()];
   if (!picture) {
     const object = state.f?.objects[state.object];
-    const why = object ? `${object.names[0]} has no e-graph: ${object.skipped}.` : "There is no e-graph here.";
+    const why = object
+      ? `${object.names[0]} has no e-graph: ${object.skipped}.`
+      : "There is no e-graph here.";
     return show(box, html("p", { class: "dim" }, why));
   }
   // The spacer stays, since the box would lose its place without it.
@@ -147,24 +172,40 @@ function drawGraph() {
   const [spacer, canvas] = box.children;
   spacer.style.height = `${picture.height}px`;
   spacer.style.width = `${picture.fit(box.clientWidth)}px`;
-  const [width, height] = [Math.min(box.clientWidth, picture.width), Math.min(box.clientHeight, picture.height)];
-  const [left, top] = [Math.min(box.scrollLeft, picture.width - width), Math.min(box.scrollTop, picture.height - height)];
-  fill(canvas, { width, height, viewBox: `${left} ${top} ${width} ${height}`, style: `left: ${left}px; top: ${top}px` }, []);
+  const [width, height] = [
+    Math.min(box.clientWidth, picture.width),
+    Math.min(box.clientHeight, picture.height),
+  ];
+  const [left, top] = [
+    Math.min(box.scrollLeft, picture.width - width),
+    Math.min(box.scrollTop, picture.height - height),
+  ];
+  fill(
+    canvas,
+    { width, height, viewBox: `${left} ${top} ${width} ${height}`, style: `left: ${left}px; top: ${top}px` },
+    [],
+  );
   show(canvas, picture.draw(state, { left, top, right: left + width, bottom: top + height }));
 }
 
 function drawTools() {
   const [view, steps] = [state.open(), state.steps()];
   $("object").value = state.object;
-  $("view").value = state.view;
+  Object.assign($("view"), { value: state.view, hidden: !view });
   Object.assign($("step"), { max: steps, disabled: !view }).value = state.step ?? steps;
   $("back").disabled = !view || state.step === 0;
   $("forward").disabled = !view || state.isDone();
   const stage = view && state.stage();
-  const what = state.isDone() ? "extracted" : stage ? `round ${roundOf(stage)}: ${ruleOf(stage).name}` : "the input";
+  const what = state.isDone()
+    ? "extracted"
+    : stage
+      ? `round ${roundOf(stage)}: ${ruleOf(stage).name}`
+      : "the input";
   $("stage").textContent = view ? `${state.step ?? steps}/${steps} ${what}` : "";
   for (const side of ["before", "after"]) {
-    $(`cost-${side}`).textContent = view ? `costs ${amount(view.edges.reduce((sum, edge) => sum + edge[side], 0))}` : "";
+    $(`cost-${side}`).textContent = view
+      ? `costs ${amount(view.edges.reduce((sum, edge) => sum + edge[side], 0))}`
+      : "";
   }
 }
 
@@ -180,18 +221,24 @@ function draw() {
   };
   list.draw();
   program.draw();
-  drawGraph();
   drawTools();
+  drawGraph();
   show($("details"), details(state));
+  // Browsers limit how often the address may change, and a held key is faster than that.
   const fields = Object.entries({ f: f.name, object, view, step, inst, class: chosen?.join(".") });
-  history.replaceState(null, "", `#${new URLSearchParams(fields.filter(([, value]) => value != null))}`);
+  const address = `#${new URLSearchParams(fields.filter(([, value]) => value != null))}`;
+  clearTimeout(saving);
+  saving = setTimeout(() => history.replaceState(null, "", address), 150);
 }
 
 /** Takes what makes sense from the address. */
 function restore() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const number = (name) => (/^\d+$/.test(fields.get(name)) ? Number(fields.get(name)) : null);
-  const first = functions.find((it) => it.name === fields.get("f")) ?? functions.find((it) => it.before !== it.after) ?? functions[0];
+  const first =
+    functions.find((it) => it.name === fields.get("f")) ??
+    functions.find((it) => it.before !== it.after) ??
+    functions[0];
   chooseFunction(first.number);
   if (state.f.insts.has(number("inst"))) chooseInst(number("inst"));
   if (state.f.objects[number("object")]) chooseObject(number("object"), number("view"));
@@ -207,12 +254,17 @@ function next(all, current, by) {
 
 const moves = {
   functions(by) {
-    const entry = next(listed, listed.findIndex((it) => it.number === state.f.number), by);
+    const entry = next(
+      listed,
+      listed.findIndex((it) => it.number === state.f.number),
+      by,
+    );
     if (entry) chooseFunction(entry.number);
   },
   program(by, wanted = () => true) {
     const from = state.f.insts.get(state.inst)?.row ?? (by > 0 ? -1 : Infinity);
-    const fits = (row, at) => Math.sign(at - from) === by && state.f.insts.get(row.inst)?.row === at && wanted(row.inst);
+    const fits = (row, at) =>
+      Math.sign(at - from) === by && state.f.insts.get(row.inst)?.row === at && wanted(row.inst);
     const row = by > 0 ? state.f.rows.find(fits) : state.f.rows.findLast(fits);
     if (row) chooseInst(row.inst);
   },
@@ -234,7 +286,9 @@ const moves = {
 
 function toggleTheme() {
   const { style } = document.documentElement;
-  const dark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const dark = style.colorScheme
+    ? style.colorScheme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = dark ? "light" : "dark";
 }
 
@@ -279,7 +333,11 @@ function listen() {
   on(window, "hashchange", restore);
   on($("search"), "input", search);
   on($("sort"), "change", search);
-  on($("functions"), "click", (event) => data(event, "index") && chooseFunction(listed[data(event, "index")].number));
+  on(
+    $("functions"),
+    "click",
+    (event) => data(event, "index") && chooseFunction(listed[data(event, "index")].number),
+  );
   on($("program"), "click", (event) => {
     const [inst, object] = [state.f.rows[data(event, "index")]?.inst, data(event, "object")];
     if (object && Number(object) !== state.object) chooseObject(Number(object));
@@ -297,13 +355,18 @@ function listen() {
   on($("step"), "input", (event) => chooseStep(Number(event.target.value)));
   on($("back"), "click", () => moves.steps(-1));
   on($("forward"), "click", () => moves.steps(1));
-  $("details").addEventListener("click", (event) => data(event, "show") && revealInst(Number(data(event, "show"))));
+  $("details").addEventListener(
+    "click",
+    (event) => data(event, "show") && revealInst(Number(data(event, "show"))),
+  );
   $("graph").addEventListener("scroll", drawGraph);
-  new ResizeObserver(() => requestAnimationFrame(drawGraph)).observe($("picture"));
+  new ResizeObserver(drawGraph).observe($("picture"));
 }
 
 $("theme").addEventListener("click", toggleTheme);
 $("help").addEventListener("click", KEYS["?"]);
+if (functions.some((it) => it.name.length > 22))
+  document.querySelector("nav").style.width = "min(340px, 25vw)";
 search();
 if (functions.length) {
   restore();

@@ -14,9 +14,14 @@ class ThreadPicture {
     this.height = HEAD;
     [this.low, this.high] = [Infinity, -Infinity];
     this.rows.forEach((row, number) => {
-      Object.assign(row, { number, top: this.height, texts: row.isEdge ? this.edgeTexts(row) : this.siteTexts(row) });
+      Object.assign(row, {
+        number,
+        top: this.height,
+        texts: row.isEdge ? this.edgeTexts(row) : this.siteTexts(row),
+      });
       const levels = row.isEdge ? this.states(row).map((id) => this.count(row, id)) : [row.countIn];
-      for (const count of levels) [this.low, this.high] = [Math.min(this.low, count), Math.max(this.high, count)];
+      for (const count of levels)
+        [this.low, this.high] = [Math.min(this.low, count), Math.max(this.high, count)];
       row.height = Math.max(row.texts.length * 16 + 6, !row.isEdge ? 22 : levels.length > 1 ? 28 : 16);
       row.y = row.top + row.height / 2;
       this.height += row.height;
@@ -32,7 +37,8 @@ class ThreadPicture {
     for (const edge of edges) {
       const [first, forward] = [(edge.from ?? -1) + 1, edge.to != null && edge.to > (edge.from ?? -1)];
       let gap = forward && (edge.target.into.length === 1 || edge.source?.out.length > 1) ? edge.to : first;
-      if (edge.members.length && !this.view.isLayered) gap = partition(sites.length, (site) => sites[site].start <= edge.members[0]);
+      if (edge.members.length && !this.view.isLayered)
+        gap = partition(sites.length, (site) => sites[site].start <= edge.members[0]);
       gaps[clamp(gap, first, forward ? edge.to : sites.length)].push(Object.assign(edge, { isEdge: true }));
     }
     return gaps.flatMap((gap, site) => {
@@ -46,11 +52,17 @@ class ThreadPicture {
   lanes() {
     const far = [];
     for (const edge of this.view.edges) {
-      if (edge.source && edge.source.number + 1 !== edge.number) far.push({ edge, from: edge.source, to: edge });
-      if (edge.target && edge.number + 1 !== edge.target.number) far.push({ edge, from: edge, to: edge.target });
+      if (edge.source && edge.source.number + 1 !== edge.number)
+        far.push({ edge, from: edge.source, to: edge });
+      if (edge.target && edge.number + 1 !== edge.target.number)
+        far.push({ edge, from: edge, to: edge.target });
     }
-    for (const link of far) [link.top, link.bottom] = [Math.min(link.from.y, link.to.y), Math.max(link.from.y, link.to.y)];
-    const ends = [[0, 0, 0, 0], [0, 0, 0, 0]];
+    for (const link of far)
+      [link.top, link.bottom] = [Math.min(link.from.y, link.to.y), Math.max(link.from.y, link.to.y)];
+    const ends = [
+      [0, 0, 0, 0],
+      [0, 0, 0, 0],
+    ];
     for (const link of far.sort((a, b) => a.top - b.top)) {
       const side = ends[+(link.to.y < link.from.y)];
       const free = side.findIndex((end) => end < link.top);
@@ -74,16 +86,24 @@ class ThreadPicture {
       const gone = removed.has(pos) ? { class: "removed", sign: "−" } : {};
       return this.instruction(pos, { ...gone, ...(text?.inst === view.instAt(pos) && { text: text.text }) });
     };
-    const add = (id) => ({ text: operationText(view, edge.piece.graph.nodes[id].op), class: "added", sign: "+" });
-    const texts = [...edge.members.slice(0, MAX_SPELLED).map(spell), ...edge.added.slice(0, MAX_SPELLED).map(add)];
+    const add = (id) => ({
+      text: operationText(view, edge.piece.graph.nodes[id].op),
+      class: "added",
+      sign: "+",
+    });
+    const texts = [
+      ...edge.members.slice(0, MAX_SPELLED).map(spell),
+      ...edge.added.slice(0, MAX_SPELLED).map(add),
+    ];
     const more = edge.members.length + edge.added.length - texts.length;
     if (more) texts.push({ text: `… and ${plural(more, "more operation")}`, class: "dim" });
     const label = (pos) => view.textAt(pos).label;
     const from = edge.source && label(Math.max(edge.source.start, edge.source.end - 1));
     const to = edge.target?.into.length > 1 && label(edge.target.start);
-    if (!edge.source && !view.isLayered) texts.unshift({ text: `where ${view.values[0][1]} is defined`, class: "dim" });
+    if (!edge.source && !view.isLayered)
+      texts.unshift({ text: `where ${view.values[0][1]} is defined`, class: "dim" });
     else if (edge.label) texts.unshift({ text: edge.label, class: "dim" });
-    else if (from && to && from !== to) texts.push({ text: `on to block ${to}`, class: "dim" });
+    else if (from && to && from !== to) texts.push({ text: `block ${from} goes to ${to}`, class: "dim" });
     return texts;
   }
 
@@ -91,11 +111,25 @@ class ThreadPicture {
     const length = site.end - site.start;
     const joins = site.into.length > 1 || (!length && site.skipsNull);
     const texts = joins ? [{ text: `paths meet at block ${this.view.textAt(site.start).label ?? "?"}` }] : [];
-    if (site.skipsNull) texts.push({ text: `paths on which ${this.view.values[0][1]} is null are left out`, class: "dim" });
+    if (site.skipsNull)
+      texts.push({ text: `paths on which ${this.view.values[0][1]} is null are left out`, class: "dim" });
     if (!length) return texts.length ? texts : [{ text: "the object must live up to here", class: "dim" }];
-    const shown = length <= 2 ? [site.start, site.end - 1].slice(0, length) : site.notable.length ? site.notable : [site.end - 1];
-    const more = { text: `… and ${length - shown.length} more in ${siteText(this.view, site)}`, class: "dim" };
-    texts.splice(+joins, 0, ...shown.map((pos) => this.instruction(pos)), ...(length > shown.length ? [more] : []));
+    const shown =
+      length <= 2
+        ? [site.start, site.end - 1].slice(0, length)
+        : site.notable.length
+          ? site.notable
+          : [site.end - 1];
+    const more = {
+      text: `… and ${length - shown.length} more in ${siteText(this.view, site)}`,
+      class: "dim",
+    };
+    texts.splice(
+      +joins,
+      0,
+      ...shown.map((pos) => this.instruction(pos)),
+      ...(length > shown.length ? [more] : []),
+    );
     return texts;
   }
 
@@ -109,13 +143,16 @@ class ThreadPicture {
   }
 
   rowAt(pos) {
-    return this.rows.find((row) => (row.isEdge ? row.members.includes(pos) : row.start <= pos && pos < row.end));
+    return this.rows.find((row) =>
+      row.isEdge ? row.members.includes(pos) : row.start <= pos && pos < row.end,
+    );
   }
 
   /** Where a class is first drawn. */
   locate(piece, id) {
     const { home } = piece.graph.nodes[id];
-    const row = home >= 0 ? this.view.sites[piece.sites[home]].out[0] : this.view.edges[piece.edges[-1 - home]];
+    const row =
+      home >= 0 ? this.view.sites[piece.sites[home]].out[0] : this.view.edges[piece.edges[-1 - home]];
     return row && { row, x: this.x(this.count(row, id)) };
   }
 
@@ -124,7 +161,9 @@ class ThreadPicture {
     const first = this.rows.filter((row) => row.isEdge && (!row.source?.piece || row.source.out[0] === row));
     return first.flatMap((row) => {
       const { graph } = row.piece;
-      const ids = this.states(row).filter((id) => graph.nodes[id].made <= stage && classOf(graph, id, stage) === id);
+      const ids = this.states(row).filter(
+        (id) => graph.nodes[id].made <= stage && classOf(graph, id, stage) === id,
+      );
       return ids.sort((a, b) => this.count(row, a) - this.count(row, b)).map((id) => [row.piece.number, id]);
     });
   }
@@ -152,11 +191,12 @@ class ThreadPicture {
       if (row.isEdge) this.drawEdge(scene, row);
       else this.drawSite(scene, row);
     }
-    // Links that share a lane look the same, so only those with an end in sight are all drawn.
-    const passing = new Set();
+    // Links look the same if they share a lane and their ends in sight.
+    const drawn = new Set();
+    const end = (row) => (row.y < sight.top ? "above" : row.y > sight.bottom ? "below" : row.number);
     for (const link of this.far.filter((link) => link.top < sight.bottom && link.bottom > sight.top)) {
-      const hidden = link.top < sight.top && link.bottom > sight.bottom;
-      if (!hidden || passing.size < passing.add(link.offset).size) this.drawLink(scene, link.edge, link.from, link.to, link.offset);
+      const isNew = drawn.size < drawn.add(`${link.offset} ${end(link.from)} ${end(link.to)}`).size;
+      if (isNew) this.drawLink(scene, link.edge, link.from, link.to, link.offset);
     }
     this.drawHead(scene);
     return Object.values(layers);
@@ -164,8 +204,18 @@ class ThreadPicture {
 
   drawHead({ head, bands, sight }) {
     const y = sight.top + 15;
-    head.push(svg("rect", { class: "band plain", x: sight.left, y: sight.top, width: sight.right - sight.left, height: HEAD }));
-    head.push(svg("text", { class: "dim end", x: this.left, y }, `count of ${shorten(this.view.values[0][1], 20)}:`));
+    head.push(
+      svg("rect", {
+        class: "band plain",
+        x: sight.left,
+        y: sight.top,
+        width: sight.right - sight.left,
+        height: HEAD,
+      }),
+    );
+    head.push(
+      svg("text", { class: "dim end", x: this.left, y }, `count of ${shorten(this.view.values[0][1], 20)}:`),
+    );
     const first = Math.max(this.low, this.low + Math.floor((sight.left - this.left) / COLUMN));
     for (let count = first; count <= this.high && this.x(count) < sight.right; count++) {
       head.push(svg("text", { class: "middle", x: this.x(count), y }, String(count)));
@@ -178,7 +228,12 @@ class ThreadPicture {
   drawText({ bands, state, done }, row) {
     const holds = (pos) => (row.isEdge ? row.members.includes(pos) : row.start <= pos && pos < row.end);
     const has = (inst) => holds(this.view.positions.get(inst));
-    const classes = flags({ band: true, plain: row.isEdge, selected: has(state.inst), blocker: !row.isEdge && [...state.blockers].some(has) });
+    const classes = flags({
+      band: true,
+      plain: row.isEdge,
+      selected: has(state.inst),
+      blocker: !row.isEdge && [...state.blockers].some(has),
+    });
     bands.push(svg("rect", { class: classes, x: 0, y: row.top, width: this.width, height: row.height }));
     const texts = row.texts.filter((it) => done || it.class !== "added");
     texts.forEach((it, at) => {
@@ -186,13 +241,20 @@ class ThreadPicture {
       const [style, sign] = done || !it.sign ? [it.class, it.sign ?? " "] : [null, " "];
       if (it.line) bands.push(svg("text", { class: "dim end", x: 56, y }, String(it.line)));
       const text = `${sign} ${shorten(it.text, Math.floor((this.left - 76) / CHARACTER))}`;
-      bands.push(svg("text", { class: style, x: 62, y, "data-inst": it.inst }, text, svg("title", {}, it.text)));
+      bands.push(
+        svg("text", { class: style, x: 62, y, "data-inst": it.inst }, text, svg("title", {}, it.text)),
+      );
     });
     if (row.isEdge && (row.before || row.after)) {
-      const cost = done && row.after !== row.before ? `${amount(row.before)}→${amount(row.after)}` : amount(row.before);
+      const cost =
+        done && row.after !== row.before ? `${amount(row.before)}→${amount(row.after)}` : amount(row.before);
       bands.push(svg("text", { class: "dim end", x: this.width - 104, y: row.y + 4 }, amount(row.runs)));
       if (row.piece.status === "skipped") {
-        const why = svg("title", {}, "No rule could make this piece cheaper, so the optimizer did not build its e-graph");
+        const why = svg(
+          "title",
+          {},
+          "No rule could make this piece cheaper, so the optimizer did not build its e-graph",
+        );
         bands.push(svg("text", { class: "dim", x: this.width - 98, y: row.y + 4 }, "skipped", why));
       }
       bands.push(svg("text", { class: "end", x: this.width - 8, y: row.y + 4 }, cost));
@@ -204,7 +266,9 @@ class ThreadPicture {
     const { graph } = edge.piece;
     if (!scene.places.has(edge)) {
       const [places, filled] = [new Map(), new Map()];
-      for (const it of this.states(edge).filter((it) => graph.nodes[it].made <= scene.stage && classOf(graph, it, scene.stage) === it)) {
+      for (const it of this.states(edge).filter(
+        (it) => graph.nodes[it].made <= scene.stage && classOf(graph, it, scene.stage) === it,
+      )) {
         const count = this.count(edge, it);
         filled.set(count, (filled.get(count) ?? -1) + 1);
         places.set(it, this.x(count) + 11 * Math.min(filled.get(count), 4));
@@ -226,7 +290,9 @@ class ThreadPicture {
 
   siteNodes(scene, site) {
     const { nodes, homes } = site.piece.graph;
-    return homes.get(site.local).filter((id) => !nodes[id].op && nodes[id].inputs.length && nodes[id].made <= scene.stage);
+    return homes
+      .get(site.local)
+      .filter((id) => !nodes[id].op && nodes[id].inputs.length && nodes[id].made <= scene.stage);
   }
 
   drawEdge(scene, edge) {
@@ -239,11 +305,14 @@ class ThreadPicture {
       const [way, middle] = [Math.sign(to - from), (from + to) / 2];
       const arrow = head ? `M${middle - 3 * way} ${edge.y - 7 * way - 4}l${6 * way} 4l${-6 * way} 4` : "";
       const d = `M${from} ${edge.y}Q${middle} ${edge.y - 14 * way} ${to} ${edge.y}${arrow}`;
-      layer.push(svg("path", { class: classes, d }, svg("title", {}, operationText(this.view, graph.nodes[id].op))));
+      layer.push(
+        svg("path", { class: classes, d }, svg("title", {}, operationText(this.view, graph.nodes[id].op))),
+      );
     };
     const known = this.states(edge).filter((id) => graph.nodes[id].made <= stage);
     const isNew = (id) => stage > 0 && graph.nodes[id].made === stage;
-    for (const id of known.filter((id) => graph.nodes[id].op)) arc(scene.links, isNew(id) ? "link fresh" : "link", id, true);
+    for (const id of known.filter((id) => graph.nodes[id].op))
+      arc(scene.links, isNew(id) ? "link fresh" : "link", id, true);
     const path = graph.paths[edge.local];
     for (const id of path.slice(1)) arc(scene.input, "input", id, false);
     if (scene.done) for (const id of edge.extracted) arc(scene.extracted, "extracted", id, true);
@@ -251,14 +320,31 @@ class ThreadPicture {
     const of = (id) => classOf(graph, id, stage);
     const start = edge.source?.piece ? this.ends(edge.source)[1] : path[0];
     const taken = new Set(scene.done ? [start, ...edge.extracted].map(of) : []);
-    const fresh = new Set(known.filter((id) => isNew(id) || (stage > 0 && graph.nodes[id].merged?.[0] === stage)).map(of));
+    const fresh = new Set(
+      known.filter((id) => isNew(id) || (stage > 0 && graph.nodes[id].merged?.[0] === stage)).map(of),
+    );
     for (const id of known.filter((id) => of(id) === id && inSight(this.place(scene, edge, id)))) {
       const at = { cx: this.place(scene, edge, id), cy: edge.y };
-      scene.nodes.push(svg("circle", { ...at, r: 4.5, class: flags({ class: true, taken: taken.has(id), fresh: fresh.has(id) }) }));
-      scene.nodes.push(svg("circle", { ...at, r: 8, class: flags({ reach: true, ring: state.isChosen(edge.piece, id) }), "data-class": `${number}.${id}` }));
+      scene.nodes.push(
+        svg("circle", {
+          ...at,
+          r: 4.5,
+          class: flags({ class: true, taken: taken.has(id), fresh: fresh.has(id) }),
+        }),
+      );
+      scene.nodes.push(
+        svg("circle", {
+          ...at,
+          r: 8,
+          class: flags({ reach: true, ring: state.isChosen(edge.piece, id) }),
+          "data-class": `${number}.${id}`,
+        }),
+      );
     }
-    if (edge.source) this.drawLink(scene, edge, edge.source, edge, edge.source.number + 1 === edge.number ? 0 : null);
-    if (edge.target) this.drawLink(scene, edge, edge, edge.target, edge.number + 1 === edge.target.number ? 0 : null);
+    if (edge.source)
+      this.drawLink(scene, edge, edge.source, edge, edge.source.number + 1 === edge.number ? 0 : null);
+    if (edge.target)
+      this.drawLink(scene, edge, edge, edge.target, edge.number + 1 === edge.target.number ? 0 : null);
   }
 
   /** The lines between an edge's row and a site's. With an offset, only the two paths, in that lane. */
@@ -267,14 +353,23 @@ class ThreadPicture {
     const { graph } = edge.piece;
     const [site, path] = [from === edge ? to : from, graph.paths[edge.local]];
     const line = (layer, classes, id) => {
-      const state = !site.piece ? path.at(from === edge ? -1 : 0) : from === edge ? graph.nodes[id].inputs[edge.port] : id;
+      const state = !site.piece
+        ? path.at(from === edge ? -1 : 0)
+        : from === edge
+          ? graph.nodes[id].inputs[edge.port]
+          : id;
       const xs = [this.siteX(site, id), this.place(scene, edge, state)];
       const [a, b] = from === edge ? xs.reverse() : xs;
       const [lane, way] = [(offset > 0 ? Math.max(a, b) : Math.min(a, b)) + offset, Math.sign(to.y - from.y)];
       const limit = (y) => clamp(y, scene.sight.top - 200, scene.sight.bottom + 200);
       const [top, bottom] = [limit(from.y), limit(to.y)];
       const bend = `Q${lane} ${top} ${lane} ${top + 12 * way}V${bottom - 12 * way}Q${lane} ${bottom}`;
-      layer.push(svg("path", { class: offset ? `${classes} far` : classes, d: `M${a} ${top}${offset ? bend : "L"} ${b} ${bottom}` }));
+      layer.push(
+        svg("path", {
+          class: offset ? `${classes} far` : classes,
+          d: `M${a} ${top}${offset ? bend : "L"} ${b} ${bottom}`,
+        }),
+      );
     };
     const [input, chosen] = site.piece ? this.ends(site) : [];
     line(scene.input, "input", input);
@@ -284,7 +379,13 @@ class ThreadPicture {
 
   drawSite(scene, site) {
     if (!site.piece) {
-      const bar = { class: "closed", x: this.left, y: site.y - 5, width: COLUMN * (this.high - this.low + 1), height: 10 };
+      const bar = {
+        class: "closed",
+        x: this.left,
+        y: site.y - 5,
+        width: COLUMN * (this.high - this.low + 1),
+        height: 10,
+      };
       scene.nodes.push(svg("rect", bar, svg("title", {}, "No rule offers another count here")));
       return;
     }

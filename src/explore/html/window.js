@@ -18,7 +18,10 @@ class WindowPicture {
     nodes.forEach((node, id) => {
       const above = this.cells[node.inputs[0]];
       const own = above && continued.size === continued.add(node.inputs[0]).size;
-      const cell = { depth: above ? above.depth + 1 : 0, column: own ? widths.push(0) - 1 : (above?.column ?? 0) };
+      const cell = {
+        depth: above ? above.depth + 1 : 0,
+        column: own ? widths.push(0) - 1 : (above?.column ?? 0),
+      };
       cell.text = shorten(nodeText(view, this.piece, node), 36);
       widths[cell.column] = Math.max(widths[cell.column], cell.text.length * CHARACTER + 44);
       this.cells.push(cell);
@@ -27,9 +30,15 @@ class WindowPicture {
 
     this.rows = [{ texts: [] }];
     view.edges.forEach((edge, at) => {
-      for (const pos of edge.members) this.rows.push({ start: pos, end: pos + 1, texts: [pos], removed: edge.removed.includes(pos) });
+      for (const pos of edge.members)
+        this.rows.push({ start: pos, end: pos + 1, texts: [pos], removed: edge.removed.includes(pos) });
       const site = view.sites[at];
-      if (site) this.rows.push({ ...site, site, texts: site.start < site.end ? [site.notable[0] ?? site.start] : [] });
+      if (site)
+        this.rows.push({
+          ...site,
+          site,
+          texts: site.start < site.end ? [site.notable[0] ?? site.start] : [],
+        });
     });
     this.rows.forEach((row, depth) => Object.assign(row, { top: this.y(depth) - STEP + 8, height: STEP }));
     this.height = this.y(this.cells.reduce((most, cell) => Math.max(most, cell.depth), 0)) + 24;
@@ -56,26 +65,45 @@ class WindowPicture {
   locate(_, id) {
     const { home } = this.piece.graph.nodes[id];
     const row = (this.input.has(id) ? this.rows[this.cells[id].depth] : null) ?? this.view.sites[home] ?? {};
-    return { row: { start: row.start, end: row.end, top: this.y(this.cells[id].depth) - 10, height: 20 }, x: this.x(id) };
+    return {
+      row: { start: row.start, end: row.end, top: this.y(this.cells[id].depth) - 10, height: 20 },
+      x: this.x(id),
+    };
   }
 
   classes(stage) {
     const { graph } = this.piece;
-    return [...graph.nodes.keys()].filter((id) => graph.nodes[id].made <= stage && classOf(graph, id, stage) === id).map((id) => [0, id]);
+    return [...graph.nodes.keys()]
+      .filter((id) => graph.nodes[id].made <= stage && classOf(graph, id, stage) === id)
+      .map((id) => [0, id]);
   }
 
   drawText(state, row) {
-    const has = (inst) => row.start <= this.view.positions.get(inst) && this.view.positions.get(inst) < row.end;
-    const classes = flags({ band: true, plain: !row.site, selected: has(state.inst), blocker: [...state.blockers].some(has) });
+    const has = (inst) =>
+      row.start <= this.view.positions.get(inst) && this.view.positions.get(inst) < row.end;
+    const classes = flags({
+      band: true,
+      plain: !row.site,
+      selected: has(state.inst),
+      blocker: [...state.blockers].some(has),
+    });
     const parts = [svg("rect", { class: classes, x: 0, y: row.top, width: this.width, height: row.height })];
     const y = row.top + STEP / 2 - 4;
     for (const pos of row.texts) {
       const [{ line, text }, gone] = [this.view.textAt(pos), row.removed && state.isDone()];
       const shown = `${gone ? "−" : " "} ${shorten(text, Math.floor((this.left - 76) / CHARACTER))}`;
       parts.push(svg("text", { class: "dim end", x: 56, y }, line ? String(line) : ""));
-      parts.push(svg("text", { class: gone ? "removed" : null, x: 62, y, "data-inst": this.view.instAt(pos) }, shown, svg("title", {}, text)));
+      parts.push(
+        svg(
+          "text",
+          { class: gone ? "removed" : null, x: 62, y, "data-inst": this.view.instAt(pos) },
+          shown,
+          svg("title", {}, text),
+        ),
+      );
     }
-    if (row.end - row.start > 1) parts.push(svg("text", { class: "dim", x: 62, y: y + 16 }, `  … and ${row.end - row.start - 1} more`));
+    if (row.end - row.start > 1)
+      parts.push(svg("text", { class: "dim", x: 62, y: y + 16 }, `  … and ${row.end - row.start - 1} more`));
     return parts;
   }
 
@@ -95,9 +123,20 @@ class WindowPicture {
         lines.push(svg("path", { class: taken ? "extracted" : "link", d }));
         const width = cell.text.length * CHARACTER + 14;
         const box = { x: x - width / 2, y: y - 36, width, height: 20, rx: node.op ? 10 : 0 };
-        const about = [nodeText(this.view, this.piece, node), node.op && `cost ${node.op[2]}`, node.made && `by ${ruleOf(node.made).name}`];
-        nodes.push(svg("g", { "data-class": `0.${id}` }, svg("title", {}, about.filter(Boolean).join(", ")),
-          svg("rect", { ...box, class: flags({ term: true, taken, fresh }) }), svg("text", { class: "middle", x, y: y - 22 }, cell.text)));
+        const about = [
+          nodeText(this.view, this.piece, node),
+          node.op && `cost ${node.op[2]}`,
+          node.made && `by ${ruleOf(node.made).name}`,
+        ];
+        nodes.push(
+          svg(
+            "g",
+            { "data-class": `0.${id}` },
+            svg("title", {}, about.filter(Boolean).join(", ")),
+            svg("rect", { ...box, class: flags({ term: true, taken, fresh }) }),
+            svg("text", { class: "middle", x, y: y - 22 }, cell.text),
+          ),
+        );
         if (node.made && this.cells[node.inputs[0]].column !== cell.column) {
           nodes.push(svg("text", { class: "dim end", x: x + width / 2, y: top - 4 }, ruleOf(node.made).name));
         }
@@ -109,7 +148,15 @@ class WindowPicture {
         lines.push(svg("path", { class: flags({ equal: true, fresh: node.merged[0] === stage }), d }));
       }
       nodes.push(svg("circle", { cx: x, cy: y, r: 4.5, class: flags({ class: true, taken, fresh }) }));
-      nodes.push(svg("circle", { cx: x, cy: y, r: 8, class: flags({ reach: true, ring: state.isChosen(this.piece, id) }), "data-class": `0.${id}` }));
+      nodes.push(
+        svg("circle", {
+          cx: x,
+          cy: y,
+          r: 8,
+          class: flags({ reach: true, ring: state.isChosen(this.piece, id) }),
+          "data-class": `0.${id}`,
+        }),
+      );
     });
     return [this.rows.slice(1).map((row) => this.drawText(state, row)), wide, lines, nodes];
   }

@@ -6,6 +6,7 @@
 
 use std::cell::OnceCell;
 
+use egg::ENodeOrVar;
 use smallvec::SmallVec;
 
 use super::thread::Thread;
@@ -14,7 +15,7 @@ use crate::Phase;
 use crate::analysis::dependence::Dependence;
 use crate::analysis::{Event, Pos, Use};
 use crate::egraph::guards::Test;
-use crate::egraph::language::{Action, Kind};
+use crate::egraph::language::{Action, Kind, Node};
 use crate::egraph::shape::SiteFacts;
 use crate::explore::FailedGuard;
 use crate::ir::{Effects, Inst};
@@ -151,7 +152,7 @@ impl Search<'_> {
         match stop {
             _ if unreleased => self.handed_on(later),
             Stop::Site(site) => self.blocked(site),
-            _ if piece.skipped => Reason::new("no loaded rule can cancel it", []),
+            Stop::Release if piece.skipped => Reason::new("no loaded rule can cancel it", []),
             _ if let Some(hazard) = &piece.hazard => hazard.clone(),
             Stop::End(last) => {
                 let at = end_of(last).map_or(from, |end| end.saturating_sub(1));
@@ -270,10 +271,14 @@ impl Search<'_> {
                 format!(", and {} may use a pointer that depends on it", scene.line(need.pos)),
             ));
         }
+        let mut later = self.thread.events(span.end..Pos::MAX).iter().take(MAX_EVENTS);
+        if let Some(event) = later.find(|event| event.has(Use::USED) && !event.has(Use::COUNTED)) {
+            return Some((event.pos, format!(", which {} uses", scene.line(event.pos))));
+        }
         let is_fixed = |&pos: &Pos| {
             facts.marks.fences.has(pos) || facts.marks.writes.has(pos) && facts.may_be_loaded(root)
         };
-        let fence = rest.take(super::miss::MAX_SEARCH).find(is_fixed)?;
+        let fence = span.clone().take(super::miss::MAX_SEARCH).find(is_fixed)?;
         Some((fence, format!(", whose release cannot rise above {}", scene.the(fence))))
     }
 
@@ -281,7 +286,7 @@ impl Search<'_> {
     fn guard(&self, test: Test, joins: bool) -> Option<FailedGuard> {
         let optimizer = self.thread.scene.optimizer;
         let kind = if joins { Kind::Join } else { Kind::Step };
-        let is_site = |part: &egg::ENodeOrVar<_>| matches!(part, egg::ENodeOrVar::ENode(crate::egraph::language::Node { kind: other, .. }) if *other == kind);
+        let is_site = |part: &ENodeOrVar<Node>| matches!(part, ENodeOrVar::ENode(node) if node.kind == kind);
         let mut rules = optimizer.rules().filter(|rule| rule.phase == Phase::Place);
         let rule = rules.find(|rule| {
             rule.sides.conditions.iter().any(|it| it.test == test) && rule.sides.pattern.iter().any(is_site)

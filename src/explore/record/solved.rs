@@ -157,19 +157,28 @@ impl Solved {
     ) -> Vec<(Inst, Op, Pos)> {
         let Scene { facts, words, .. } = scene;
         let kind = |data: &InstData| (data.rc(), data.args.first().map(|&arg| facts.root(arg)));
-        let mut removed: Vec<_> = changes.keys().map(|&pos| (kind(facts.inst(pos)), pos)).collect();
+        let inserts = edits.iter().filter_map(|edit| match edit {
+            Edit::Insert { target: Target::Before(block, index), .. } => {
+                Some(facts.layout.span(*block).start + index)
+            }
+            Edit::Insert { target: Target::Split(edge), .. } => Some(facts.layout.span(edge.from).end),
+            _ => None,
+        });
+        let places: Vec<Pos> = inserts.collect();
+        let movable = unpaired(scene, changes.keys().copied(), places.clone());
+        let mut removed: Vec<_> = movable.into_iter().map(|pos| (kind(facts.inst(pos)), pos)).collect();
         removed.sort_unstable();
         let mut novel = Vec::new();
-        for edit in edits {
+        for (edit, at) in edits.iter().filter(|edit| matches!(edit, Edit::Insert { .. })).zip(places) {
             let Edit::Insert { target, data, source, times, .. } = edit else { continue };
-            let (at, place) = match *target {
-                Target::Before(block, index) => {
-                    let at = facts.layout.span(block).start + index;
-                    (at, format!("before {}", scene.line(at)))
-                }
+            let place = match *target {
+                Target::Before(..) => format!("before {}", scene.line(at)),
                 Target::Split(edge) => {
-                    let (from, to) = (words.block(edge.from), words.block(facts.function[edge].to));
-                    (facts.layout.span(edge.from).end, format!("the edge from {from} to {to}"))
+                    format!(
+                        "the edge from {} to {}",
+                        words.block(edge.from),
+                        words.block(facts.function[edge].to)
+                    )
                 }
             };
             let new = Inst::new(self.inserts.len());
@@ -243,6 +252,29 @@ impl Solved {
             ],
         }
     }
+}
+
+/// The removed operations, without the pairs that simply cancelled: they run together, with nothing new between.
+fn unpaired(scene: Scene, removed: impl Iterator<Item = Pos>, mut inserts: Vec<Pos>) -> Vec<Pos> {
+    inserts.sort_unstable();
+    let new_before = |pos: Pos| inserts.partition_point(|&at| at <= pos);
+    let counts = |pos: Pos, op| {
+        Some(scene.facts.inst(pos)).filter(|it| it.op == Op::Rc(op)).map(|it| scene.facts.root(it.args[0]))
+    };
+    let mut open: Vec<Pos> = Vec::new();
+    for pos in removed {
+        let released = counts(pos, RcOp::Release);
+        let cancels = |retain: &mut Pos| {
+            released.is_some()
+                && scene.facts.layout.same_spine(*retain, pos)
+                && counts(*retain, RcOp::Retain) == released
+                && new_before(*retain) == new_before(pos)
+        };
+        if open.pop_if(cancels).is_none() {
+            open.push(pos);
+        }
+    }
+    open
 }
 
 /// Why a chain that the e-graph offers for an edge cannot go there.
