@@ -76,8 +76,6 @@ pub struct Graph {
     pub misses: Vec<Miss>,
     /// A rule equated states of different counts, so the optimizer ignored the graph.
     pub unbalanced: bool,
-    /// The rules that removed or replaced something, each with the class that it matched. Sorted.
-    pub reductions: Vec<(u32, RuleId)>,
     /// By egg's id.
     index: Vec<u32>,
 }
@@ -125,28 +123,14 @@ impl Graph {
         }
         let numbers = |ids: &[Id]| ids.iter().map(|&id| index[usize::from(id)]).collect();
         let misses = rules.rules.iter().filter(|_| !shape.is_thread);
-        let mut this = Self {
-            reductions: Vec::new(),
+        Self {
             nodes,
             paths: saturated.paths.iter().map(|path| numbers(path)).collect(),
             sites: numbers(&saturated.sites),
             misses: misses.flat_map(|(id, rule)| find_misses(shape, &saturated, *id, rule)).collect(),
             unbalanced: graph.analysis.unbalanced,
             index,
-        };
-        let reductions = saturated.firings.iter().filter(|firing| firing.improves);
-        this.reductions =
-            reductions.map(|firing| (this.class(this.node(firing.class)), firing.rule)).collect();
-        this.reductions.sort_unstable();
-        this.reductions.dedup();
-        this
-    }
-
-    /// The rules that found a shorter way to a node's class.
-    pub fn reducers(&self, node: u32) -> impl Iterator<Item = RuleId> {
-        let class = self.class(node);
-        let first = self.reductions.partition_point(|it| it.0 < class);
-        self.reductions[first..].iter().take_while(move |it| it.0 == class).map(|it| it.1)
+        }
     }
 
     /// The node that a menu means by an id.

@@ -80,11 +80,6 @@ impl Solved {
                 edge.extracted = menu.ops_of(chain).iter().filter_map(|&(_, id)| node(id)).collect();
                 edge.costs[1] = runs * chain.cost;
                 this.rules.extend(menu.rules_of(chain));
-                // What cancels to nothing is equal to the state before it, where the menu does not look.
-                if let Some(graph) = graph.as_ref().filter(|_| !chain.same && edge.extracted.is_empty()) {
-                    let start = data.from.and_then(|site| this.choices[site as usize].1);
-                    this.rules.extend(graph.reducers(start.unwrap_or(graph.paths[index][0])));
-                }
                 this.hazard = this.hazard.take().or_else(|| hazard(scene, problem, menu, index));
             } else {
                 this.actions.push(real.map(|op| shape.ops[op].0.action).collect());
@@ -93,8 +88,13 @@ impl Solved {
             this.edges.push(edge);
         }
         this.rules.extend((0..shape.sites.len()).filter_map(|site| choice(site)?.rule));
-        if let Some(graph) = graph.as_ref().filter(|_| this.rules.is_empty()) {
-            this.rules.extend(graph.reductions.iter().map(|&(_, rule)| rule));
+        // A pair can also cancel by congruence alone. Then it rests on the unions that other rules made.
+        if let Some(graph) =
+            graph.filter(|_| this.rules.is_empty() && this.edges.iter().any(|it| it.costs[1] < it.costs[0]))
+        {
+            let unions =
+                graph.nodes.iter().filter_map(|node| node.merged).filter(|(stage, _)| stage.round > 0);
+            this.rules.extend(unions.map(|(stage, _)| stage.rule));
         }
         this.rules.sort_unstable();
         this.rules.dedup();
