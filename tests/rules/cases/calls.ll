@@ -133,3 +133,17 @@ define void @f(ptr %x) {
   call void @llvm.objc.release(ptr %x), !clang.imprecise_release !0
   ret void
 }
+
+; Where null is a valid address, a phi of null still keeps its input's reference across the call.
+define void @f(ptr %x, i1 %skip) null_pointer_is_valid {
+entry:
+  br i1 %skip, label %done, label %work
+work:
+  %held = call ptr @llvm.objc.retain(ptr %x)
+  call void @anything()
+  br label %done
+done:
+  %owed = phi ptr [ null, %entry ], [ %x, %work ]
+  call void @llvm.objc.release(ptr %owed)
+  ret void
+}

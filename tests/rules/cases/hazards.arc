@@ -194,6 +194,20 @@ done(%z):
     return
 }
 
+; A precise release of a phi keeps its input alive.
+function @f(%c: i1) {
+    branch %c, make, done(null)
+make:
+    %y = call @new()
+    %x = load %y
+    retain %x
+    release %y
+    jump done(%x)
+done(%p):
+    release precise %p
+    return
+}
+
 ; The release of a retain_rv may be the last, and free another object.
 function @f() {
     %x = call @get()

@@ -281,3 +281,16 @@ done(%x, %child):
     release %x
     return
 }
+
+; A phi of null and a parameter, around a call that is given another pointer: the reference stays.
+function @f(%c: i1, %y) {
+    branch %c, done(null), hold
+hold:
+    retain %y
+    %other = load @g
+    call @pass(%other)
+    jump done(%y)
+done(%x):
+    release precise %x
+    return
+}
