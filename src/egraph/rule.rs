@@ -140,6 +140,11 @@ impl Rule {
         }
     }
 
+    /// Whether the runtime has all the operations that it names. If not, it never fires.
+    pub fn is_available(&self) -> bool {
+        self.available
+    }
+
     /// Whether it may give a site another node, while that site has only the input's.
     pub(crate) fn opens(&self, site: Site, runtime: &Runtime) -> bool {
         let pattern = &self.sides.pattern;

@@ -146,6 +146,11 @@ impl<'a> FunctionBuilder<'a> {
         self.line = line;
     }
 
+    /// The instruction that was appended last, for a host to note what it stands for. There must be one.
+    pub fn last_inst(&self) -> Inst {
+        self.body.insts.keys().next_back().expect("an instruction was appended")
+    }
+
     /// Adds an empty block.
     pub fn block(&mut self) -> Block {
         self.body.blocks.push(BlockData::default())

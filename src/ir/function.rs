@@ -57,6 +57,7 @@ pub enum ValueDef {
 
 /// A value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ValueData {
     /// Where it comes from.
     pub def: ValueDef,
@@ -79,6 +80,7 @@ pub enum EdgeKind {
 
 /// A way out of a block.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Edge {
     /// The successor.
     pub to: Block,
@@ -102,6 +104,7 @@ impl Edge {
 
 /// A basic block.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct BlockData {
     /// Its parameters, which stand for phis.
     #[serde(default, skip_serializing_if = "SmallVec::is_empty")]
@@ -129,6 +132,7 @@ pub enum Ownership {
 
 /// A parameter or the result of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Param {
     /// Its type.
     pub ty: Type,
@@ -165,7 +169,7 @@ pub enum Linkage {
 
 /// Names for people. They carry no meaning.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Names {
     /// Names of values, without the sigil.
     pub values: BTreeMap<Value, String>,
@@ -175,7 +179,7 @@ pub struct Names {
 
 /// A function. One without blocks is a declaration.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Function {
     /// The name, without sigil or quotes.
     pub name: String,
@@ -201,10 +205,13 @@ pub struct Function {
     #[serde(skip_serializing_if = "is_default")]
     pub copy_of: Option<FuncId>,
     /// Its blocks. The first is the entry, and no edge leads to it.
+    #[serde(with = "super::stored::list")]
     pub blocks: PrimaryMap<Block, BlockData>,
     /// Its instructions, including removed ones, which no block lists.
+    #[serde(with = "super::stored::list")]
     pub insts: PrimaryMap<Inst, InstData>,
     /// Its values. Equal constants may or may not share one.
+    #[serde(with = "super::stored::list")]
     pub values: PrimaryMap<Value, ValueData>,
     /// Names for people.
     #[serde(skip_serializing_if = "is_default")]

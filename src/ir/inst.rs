@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::stored::Instruction;
 use super::{FuncId, Inst, Value, is_default};
 
 /// The operands of an instruction or an edge.
@@ -10,7 +11,7 @@ pub type Args = SmallVec<[Value; 4]>;
 
 bitflags::bitflags! {
     /// What an instruction may do. Unknown means [`Effects::UNKNOWN`].
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
     pub struct Effects: u16 {
         /// May read memory.
         const READS = 1;
@@ -133,6 +134,16 @@ impl RcOp {
         )
     }
 
+    /// How many pointers it takes.
+    pub fn pointers(self) -> usize {
+        use RcOp::*;
+        match self {
+            PoolPush => 0,
+            StoreStrong | InitWeak | StoreWeak | CopyWeak | MoveWeak => 2,
+            _ => 1,
+        }
+    }
+
     /// Whether it yields a value of its own.
     pub fn defines(self) -> bool {
         use RcOp::*;
@@ -157,7 +168,7 @@ pub enum Tail {
 
 /// What is known about a call besides its [`Effects`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Call {
     /// The callee. For `None` the *last* operand is the address called.
     pub callee: Option<FuncId>,
@@ -270,27 +281,22 @@ pub enum Op {
 
 /// An instruction. Where it sits is in [`BlockData::insts`](super::BlockData::insts).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Instruction", into = "Instruction")]
 pub struct InstData {
     /// What it does.
     pub op: Op,
     /// Its operands.
-    #[serde(default, skip_serializing_if = "SmallVec::is_empty")]
     pub args: Args,
     /// Its result.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub result: Option<Value>,
     /// What a skeleton instruction may do. A volatile or atomic access has [`Effects::SYNCS`]. For a call
     /// this is an upper bound, which knowledge of the callee narrows.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub effects: Effects,
     /// For a release: the object must live up to here, used or not.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub precise: bool,
     /// The line that it was read from, or 0.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub line: u32,
     /// For an instruction that arcsat made: the host's instruction that it stands for.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub origin: Option<Inst>,
 }
 

@@ -8,9 +8,11 @@
 mod builder;
 mod cfg;
 mod entities;
+mod extract;
 mod function;
 mod inst;
 mod module;
+mod stored;
 mod verify;
 
 pub use builder::{FunctionBuilder, Variable};

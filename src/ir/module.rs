@@ -8,11 +8,13 @@ use super::{FuncId, Function, Global, Linkage, is_default};
 
 /// The unit of optimization.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Module {
     /// Global variables.
-    #[serde(default)]
+    #[serde(default, with = "super::stored::list")]
     pub globals: PrimaryMap<Global, GlobalData>,
     /// Definitions and declarations. Calls of the counting runtime are [`RcOp`](super::RcOp)s instead.
+    #[serde(with = "super::stored::list")]
     pub functions: PrimaryMap<FuncId, Function>,
 }
 
@@ -45,6 +47,7 @@ impl Module {
 
 /// A global variable. Its address, taken as an object, never dies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct GlobalData {
     /// The name, without sigil or quotes.
     pub name: String,

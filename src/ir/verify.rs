@@ -349,11 +349,7 @@ impl Verifier<'_> {
             Problem::NotProvided(self.runtime.op_name(op).into())
         })?;
         let repeats = matches!(op, Fused(index) if self.runtime.fused[usize::from(index)].repeats);
-        let pointers = match op {
-            PoolPush => 0,
-            StoreStrong | InitWeak | StoreWeak | CopyWeak | MoveWeak => 2,
-            _ => 1,
-        };
+        let pointers = op.pointers();
         count("operand(s)", pointers + usize::from(repeats), inst.args.len())?;
         inst.args[..pointers].iter().try_for_each(|&arg| self.is(arg, Type::Ptr))?;
         let times = || self.function.values[self.roots[inst.args[1].index()]].def;

@@ -91,9 +91,10 @@ impl Builder {
         self
     }
 
-    /// Loads the rules.
+    /// Checks the runtime description and loads the rules.
     pub fn build(self) -> Result<Optimizer, Error> {
         let Self { runtime, options, default_rules, files, guards: host } = self;
+        runtime.validate()?;
         let mut guards = guards::built_in();
         for (bit, (name, _)) in (FIRST_HOST_BIT as u32..).zip(&host) {
             let bit = 1_u32.checked_shl(bit).filter(|_| guards.iter().all(|guard| guard.name != *name));

@@ -16,7 +16,7 @@ use crate::egraph::rule::Rule;
 use crate::ir::{self, Module, VerifyError};
 use crate::rewrite::Rules;
 use crate::rewrite::observe::Observer;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, RuntimeError};
 use crate::{ParseError, Report, Spelling};
 
 /// Why an optimizer could not be built or run.
@@ -31,6 +31,12 @@ pub enum Error {
         /// Where and why.
         error: ParseError,
     },
+    /// The runtime description has a mistake.
+    #[error(transparent)]
+    Runtime(#[from] RuntimeError),
+    /// Text could not be read.
+    #[error(transparent)]
+    Text(#[from] ParseError),
     /// A guard of the host's could not be added.
     #[error("cannot add the guard `{0}`: its name is taken, or there are more than 16")]
     Guard(String),
@@ -62,8 +68,13 @@ pub struct Optimizer {
 
 impl Optimizer {
     /// An optimizer with the built-in rules, all passes and the checker.
+    ///
+    /// # Panics
+    ///
+    /// If the runtime is not [valid](Runtime::validate), which one read from TOML always is.
+    /// [`Builder::build`] returns that as an error.
     pub fn new(runtime: Runtime) -> Self {
-        Self::builder(runtime).build().expect("the built-in rules load for any runtime")
+        Self::builder(runtime).build().unwrap_or_else(|error| panic!("{error}"))
     }
 
     /// Starts from the same settings as [`new`](Self::new).

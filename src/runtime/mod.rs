@@ -1,14 +1,34 @@
 //! Runtime descriptions: the names, costs and conventions of a counting runtime, as data.
 //!
-//! Whatever a description leaves out takes the safe reading.
+//! Whatever a description leaves out takes the safe reading. `docs/embedding.md` has every key.
+//!
+//! ```
+//! use arcsat::ir::{Effects, Ownership, RcOp};
+//! use arcsat::runtime::{KnownFunction, Operation, Runtime};
+//!
+//! let read = Runtime::from_toml(r#"
+//!     operations.retain.names = ["inc"]
+//!     operations.release.names = ["dec"]
+//!     operations.is_unique.names = ["is_exclusive"]
+//!     functions = [{ names = ["alloc"], effects = [], result = "owned" }]
+//! "#)?;
+//!
+//! let mut built = Runtime::new("inc", "dec");
+//! built.operations.insert(RcOp::IsUnique, Operation::named("is_exclusive"));
+//! built.functions.push(KnownFunction::named("alloc").effects(Effects::empty()).result(Ownership::Owned));
+//! assert_eq!(read, built);
+//! # Ok::<(), arcsat::ParseError>(())
+//! ```
 
 mod contract;
+mod validate;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 pub use contract::{Contract, Passing};
+pub use validate::RuntimeError;
 
 use crate::ParseError;
 use crate::ir::{Effects, Ownership, RcOp};
@@ -102,16 +122,52 @@ pub struct KnownFunction {
     pub method: bool,
 }
 
+impl KnownFunction {
+    /// A function of which nothing is known yet.
+    pub fn named(name: &str) -> Self {
+        Self { names: vec![name.into()], ..Self::default() }
+    }
+
+    /// States all that it may do.
+    #[must_use]
+    pub fn effects(self, effects: Effects) -> Self {
+        Self { effects: Some(effects), ..self }
+    }
+
+    /// States the conventions of its first parameters.
+    #[must_use]
+    pub fn params(self, params: impl IntoIterator<Item = Ownership>) -> Self {
+        Self { params: params.into_iter().collect(), ..self }
+    }
+
+    /// States the convention of its result.
+    #[must_use]
+    pub fn result(self, result: Ownership) -> Self {
+        Self { result, ..self }
+    }
+}
+
 impl Runtime {
+    /// A runtime that has only these two functions. Its fields can say more.
+    pub fn new(retain: &str, release: &str) -> Self {
+        let operations =
+            [(RcOp::Retain, Operation::named(retain)), (RcOp::Release, Operation::named(release))];
+        Self { operations: operations.into(), ..Self::default() }
+    }
+
     /// The Objective-C runtime.
     pub fn objc() -> Self {
         Self::from_toml(include_str!("objc.toml")).expect("the built-in description is valid")
     }
 
-    /// Reads a description.
+    /// Reads a description, and [checks](Self::validate) it.
     pub fn from_toml(text: &str) -> Result<Self, ParseError> {
-        toml::from_str(text)
-            .map_err(|error| ParseError::at(text, error.span().map_or(0, |span| span.start), error.message()))
+        let text = text.trim_start_matches('\u{feff}');
+        let runtime: Self = toml::from_str(text).map_err(|error| {
+            ParseError::at(text, error.span().map_or(0, |span| span.start), error.message())
+        })?;
+        runtime.validate().map_err(|error| ParseError::at(text, error.offset(text), error.message))?;
+        Ok(runtime)
     }
 
     /// How the runtime provides `op`, if it does.

@@ -1,12 +1,16 @@
 //! The `arcsat` command.
 
+#![forbid(unsafe_code)]
+
 mod check;
 mod dump;
 mod explain;
 mod files;
 mod opt;
 mod program;
+mod rules;
 mod run;
+mod save;
 mod settings;
 
 use std::io::Write;
@@ -36,6 +40,10 @@ enum Command {
     Dump(dump::Args),
     /// Interpret a program on a counted heap, and report faults, leaks and operations
     Run(run::Args),
+    /// List the rules and the guards
+    Rules(rules::Args),
+    /// Save a module or one function as .arc text or JSON, as for a bug report
+    Save(save::Args),
 }
 
 /// Why a command did not succeed.
@@ -55,6 +63,8 @@ fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&args),
         Command::Dump(args) => dump::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Rules(args) => rules::run(&args),
+        Command::Save(args) => save::run(&args),
     };
     let (message, code) = match result {
         Ok(()) => return ExitCode::SUCCESS,

@@ -11,7 +11,7 @@ use crate::{Failure, Result, files, program};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .ll or .arc file, or - for standard input
+    /// A .ll, .arc or .json file, or - for standard input
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// Where to write the result, in the same format

@@ -5,26 +5,34 @@ use std::path::Path;
 
 use arcsat::ir::{Module, VerifyError};
 use arcsat::runtime::Runtime;
-use arcsat::{ParseError, Passes, Spelling, llvm, text};
+use arcsat::{ParseError, Passes, Spelling, json, llvm, text};
 
 use crate::{Failure, Result, files};
 
 pub enum Format<'a> {
     Llvm(Box<llvm::Source<'a>>),
     Arc,
+    Json,
 }
 
 /// Reads a module. Without a telling extension, the first word decides the format.
 pub fn parse<'a>(path: &Path, text: &'a str, runtime: &Runtime) -> Result<(Module, Format<'a>)> {
     let llvm = || llvm::read(text, runtime).map(|(module, source)| (module, Format::Llvm(Box::new(source))));
     let arc = || text::parse(text, runtime).map(|module| (module, Format::Arc));
+    let json = || json::parse(text).map(|module| (module, Format::Json));
     let parsed = match path.extension().and_then(|extension| extension.to_str()) {
         Some("ll") => llvm(),
         Some("arc") => arc(),
+        Some("json") => json(),
+        _ if looks_like_json(text) => json(),
         _ if looks_like_arc(text) => arc(),
         _ => llvm(),
     };
     parsed.map_err(|error| files::located(path, &error))
+}
+
+fn looks_like_json(text: &str) -> bool {
+    text.trim_start_matches('\u{feff}').trim_start().starts_with('{')
 }
 
 fn looks_like_arc(text: &str) -> bool {
@@ -39,6 +47,10 @@ fn looks_like_arc(text: &str) -> bool {
 
 /// A fault in a module's form, at the start of its line's code.
 pub fn malformed(path: &Path, text: &str, error: &VerifyError) -> Failure {
+    // The lines in JSON are those of the host's source.
+    if looks_like_json(text) {
+        return Failure::Input(format!("{}: error: {error}", files::label(path)));
+    }
     let line = text.lines().nth((error.line as usize).saturating_sub(1)).unwrap_or_default();
     let column = 1 + line.chars().take_while(|c| c.is_whitespace()).count();
     files::located(path, &ParseError { line: error.line.max(1) as usize, column, message: error.to_string() })
@@ -63,6 +75,7 @@ impl Format<'_> {
                 llvm::Finish { marks: passes.place, contract: passes.fuse },
                 out,
             ),
+            Self::Json => out.write_all(json::print(module).as_bytes()),
             Self::Arc => out.write_all(text::print(module, runtime).as_bytes()),
         }
     }
