@@ -177,7 +177,12 @@ impl Prover<'_, '_> {
         state.flags -= Flags::OFFERED & if act == Act::Escape { Flags::empty() } else { Flags::all() };
         if act == Act::Take {
             state.gain(-1);
-            if state.plain + state.owned.least < 0 {
+            // Where the callee now borrows, the next event undoes this for the result, which gave nothing away.
+            let kept = match self.facts.trace.events.get(self.event + 1).map(|next| (next.act, next.root)) {
+                Some((Act::Shift(shift), Some(other))) if other == root => -i32::from(shift.min(0)),
+                _ => 0,
+            };
+            if state.plain + state.owned.least + kept < 0 {
                 state.flags |= Flags::OVERDRAWN;
             }
         } else {
