@@ -111,7 +111,12 @@ impl Runtime {
             require(plain, &key, "an expansion has only `retain`, `release` and `autorelease`")?;
             require(self.operations.contains_key(op), &key, "the runtime does not have this operation")?;
         }
-        Ok(())
+        let ignores_null = fused.expansion.iter().all(|op| self.operations[op].accepts_null);
+        require(
+            fused.operation.accepts_null || !ignores_null,
+            format_args!("fused.{index}.operation"),
+            "its expansion accepts null, so it needs `accepts_null = true` too",
+        )
     }
 }
 

@@ -34,6 +34,7 @@ fn mistakes_are_located() {
         fused("test", "\"retain\", \"is_unique\"", "f"),
         fused("pooled", "\"retain\", \"autorelease\"", "f"),
         fused("twice", "\"retain\", \"retain\"", "inc"),
+        fused("twice", "\"retain\"", "f").replacen('\n', "\noperations.retain.accepts_null = true\n", 1),
         "[operations".into(),
     ];
     let message = |text: &String| {
