@@ -37,7 +37,7 @@ pub static SHAPES: [Shape; 14] = [
     Shape { name: "pools", unit: "pools", full: 10_000, body: pools },
     Shape { name: "weak", unit: "weak slots", full: 5_000, body: weak },
     Shape { name: "module", unit: "ordinary functions", full: 10_000, body: module },
-    Shape { name: "huge", unit: "ordinary functions (200 MB)", full: 210_000, body: module },
+    Shape { name: "huge", unit: "ordinary functions (200 MB)", full: 240_000, body: module },
 ];
 
 const PRELUDE: &str = "\
@@ -215,7 +215,8 @@ fn stores(out: &mut String, n: usize) {
 
 /// Pools in a row, two deep, inside one more.
 fn pools(out: &mut String, n: usize) {
-    let (push, pop) = ("call ptr @llvm.objc.autoreleasePoolPush()", "call void @llvm.objc.autoreleasePoolPop");
+    let (push, pop) =
+        ("call ptr @llvm.objc.autoreleasePoolPush()", "call void @llvm.objc.autoreleasePoolPop");
     emit!(out, "define void @f(ptr %x) {{\n  %all = {push}");
     for i in 0..n.div_ceil(2) {
         emit!(
