@@ -103,7 +103,9 @@ fn needs_of<'a>(
     let value = seen[index].0;
     let counted = facts.events.counted.binary_search(&value).is_ok();
     let held = move |value: Value, pos: Pos| {
+        // A phi that borrows is about to lean on its inputs' references.
         counts
+            .filter(|counts| !counts.borrows(value))
             .and_then(|counts| counts.before(facts, counts.thread_of(value)?, pos))
             .is_some_and(|(held, _)| held > 0)
     };

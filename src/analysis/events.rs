@@ -142,18 +142,23 @@ impl Events {
         events
     }
 
-    /// A compiler that knows a call to return its argument uses the argument in place of the result. The
-    /// result's reference then comes under the argument's name.
     fn doubt_unused_results(&mut self, function: &Function, layout: &Layout) {
         for index in 0..self.all.len() {
-            let Event { pos, what, .. } = self.all[index];
-            if what.contains(Use::DERIVES | Use::USED) && !what.intersects(Use::MAY_GIVE | Use::INTERIOR) {
-                let inst = &function.insts[layout.at(pos)];
-                let only_accepts = |event: &Event| event.has(Use::HAZARD) || event.is_retain();
-                let result = inst.result.filter(|_| inst.call().is_some());
-                let unused = result.is_some_and(|it| self.of(it).iter().all(only_accepts));
-                self.all[index].what.set(Use::MAY_GIVE, unused);
+            if self.may_come_back(function, layout, &self.all[index]) {
+                self.all[index].what |= Use::MAY_GIVE;
             }
+        }
+    }
+
+    /// Whether the event is an argument of a call whose result is unused. A compiler that knows a call to
+    /// return its argument uses the argument in place of the result, whose reference then has that name.
+    pub fn may_come_back(&self, function: &Function, layout: &Layout, event: &Event) -> bool {
+        event.what.contains(Use::DERIVES | Use::USED) && !event.has(Use::INTERIOR) && {
+            let inst = &function.insts[layout.at(event.pos)];
+            let only_accepts = |event: &Event| event.has(Use::HAZARD) || event.is_retain();
+            inst.result
+                .filter(|_| inst.call().is_some())
+                .is_some_and(|it| self.of(it).iter().all(only_accepts))
         }
     }
 

@@ -171,8 +171,9 @@ impl Counts {
         let Thread { root, ref segments, cyclic, .. } = self.graph.threads[thread];
         let segments = segments.clone();
         // A write can hand over the reference that a slot held.
-        let doubted =
-            facts.may_be_loaded(root) || facts.events.of(root).iter().any(|it| is_shared_store(facts, it));
+        let doubted = facts.may_be_loaded(root)
+            || is_merge(facts, root)
+            || facts.events.of(root).iter().any(|it| is_shared_store(facts, it) || is_merged(facts, it));
         states[segments.clone()].fill(None);
         for pass in 0.. {
             let mut changed = false;
@@ -195,6 +196,9 @@ impl Counts {
                     let event = &facts.events.all[at];
                     ahead.retain = ahead.retain && !facts.marks.calls.any(event.pos..to);
                     ahead.count = ahead.count.doubt(event.has(Use::MAY_GIVE));
+                    if facts.events.may_come_back(facts.function, &facts.layout, event) {
+                        ahead.count.likely = ahead.count.likely.saturating_sub(1);
+                    }
                     self.events[at].ahead_after = ahead;
                     ahead.count = ahead.count.plus(-event.delta);
                     if event.has(Use::STORED)
@@ -224,8 +228,8 @@ impl Counts {
     fn look_behind(&mut self, facts: &Facts, thread: usize, states: &mut [Option<Behind>]) -> bool {
         let graph = std::mem::take(&mut self.graph);
         let owned = i16::from(facts.is_born_owned(graph.threads[thread].root));
-        let start =
-            Behind { sure: owned, likely: owned.max(self.roots[thread].brought as i16), pooled: false };
+        let sure = if is_merge(facts, graph.threads[thread].root) { i16::MIN } else { owned };
+        let start = Behind { sure, likely: owned.max(self.roots[thread].brought as i16), pooled: false };
         let mut flow = Forward { facts, graph: &graph, counts: self, lowered: false };
         graph.solve(&graph.threads[thread], states, start, &mut flow);
         let lowered = flow.lowered;
@@ -294,6 +298,20 @@ fn probably_takes(facts: &Facts, event: &Event) -> bool {
             }
             _ => false,
         }
+}
+
+/// Whether a root is a phi or a select. Where a compiler knows which input that is, it uses the input's
+/// name, so a reference may be taken under one name and given up under the other.
+fn is_merge(facts: &Facts, root: Value) -> bool {
+    match facts.function.values[root].def {
+        ValueDef::Param(block) => block != facts.function.entry(),
+        _ => facts.function.producer(root).is_some_and(|inst| inst.op == Op::Select),
+    }
+}
+
+/// Whether the event makes its root an input of a phi or a select.
+fn is_merged(facts: &Facts, event: &Event) -> bool {
+    event.has(Use::PASSED) || facts.inst(event.pos).op == Op::Select
 }
 
 /// Whether the event stores its root where other code can replace it.

@@ -87,6 +87,8 @@ impl Ahead {
             }
             Act::Use(_) | Act::Touch if !self.is_used => Self { is_used: true, ..zero },
             Act::Take | Act::Assign(_) => Self { plain: 1, strict: 1, ..zero },
+            Act::Choose(_) => return Some(Self { strict: 0, ..self }),
+            Act::ComeBack => Self { plain: -1, ..zero },
             Act::Give | Act::Compare(_) => Self { strict: -1, ..zero },
             Act::Shift(shift) | Act::Return { shift, .. } => Self { debt: shift.into(), ..zero },
             _ => return None,
@@ -168,7 +170,7 @@ impl Outlook {
         for (param, arg) in facts.passed(edge, to) {
             if let Some(arg) = facts.trace.cell(arg) {
                 let sum = self.tables.get(table, arg).plus(*self.tables.get(start, param));
-                self.tables.set(&mut table, arg, sum);
+                self.tables.set(&mut table, arg, Ahead { strict: 0, ..sum });
             }
         }
         if let Some(absent) = facts.absent(edge) {

@@ -255,6 +255,8 @@ impl<'f, 'a> Prover<'f, 'a> {
         let is_unused = !self.facts.trace.roles[self.facts.trace.tracked[cell].index()].contains(Role::USED);
         let mut flags = Flags::STIR;
         flags.set(Flags::UNUSED, is_unused || self.anchor(cell) == Anchor::Static);
+        let root = self.facts.trace.tracked[cell];
+        flags.set(Flags::MERGED, self.facts.roots.choices(self.facts.aligned, root).next().is_some());
         State { flags, ..State::default() }
     }
 

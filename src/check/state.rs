@@ -70,6 +70,8 @@ bitflags::bitflags! {
         /// Likewise, one that only the input pushed.
         const DROPPED_POOL = 1 << 26;
         const POOLS = 7 << 24;
+        /// A phi or a select, whose references may be taken or given up under the name of an input.
+        const MERGED = 1 << 27;
 
         /// What follows from a lack of references in the result.
         const LACK = Self::DOOMED.bits() | Self::MISSED.bits() | Self::SHORT.bits();
@@ -222,7 +224,8 @@ impl State {
 
     /// How many references the input holds for certain: the greatest of the three bounds.
     pub fn held(&self, ahead: &Ahead) -> i32 {
-        self.strict.max(ahead.strict).max(self.plain.min(ahead.plain)).min(UNBOUNDED)
+        let strict = if self.has(Flags::MERGED) { 0 } else { self.strict.max(ahead.strict) };
+        strict.max(self.plain.min(ahead.plain)).min(UNBOUNDED)
     }
 
     /// Whether the result may have given away more references than it had.

@@ -161,6 +161,8 @@ pub enum Act {
     Take,
     /// A reference may be received.
     Give,
+    /// That is likely, for the call's result is unused and may have got this name.
+    ComeBack,
     /// The result gives away this many more references.
     Shift(i8),
     /// It is stored in a slot that takes a reference: for certain, or if what was loaded from there under

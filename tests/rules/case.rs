@@ -2,7 +2,7 @@
 //!
 //! A paragraph that starts with a comment starts a case, which is optimized as a module of its own, after the
 //! declarations in `prelude.arc` or `prelude.ll`. A file's first paragraph may have the lines `; passes: LIST`
-//! (else `place,fuse`) and `; runtime: lean` (else Objective-C), and text that all its cases share.
+//! (else `place,fuse`) and `; runtime: lean[, early death]` (else Objective-C), and text for all its cases.
 
 use std::path::Path;
 
@@ -59,7 +59,10 @@ impl File {
         Self {
             name: name.into(),
             cases: parts.map(case).collect(),
-            runtime: setting("; runtime: lean").map_or_else(Runtime::objc, |_| generate::lean_runtime()),
+            runtime: setting("; runtime: lean").map_or_else(Runtime::objc, |more| Runtime {
+                early_death: more == ", early death",
+                ..generate::lean_runtime()
+            }),
             passes: setting("; passes: ").unwrap_or("place,fuse").parse().unwrap(),
         }
     }

@@ -28,9 +28,6 @@ const IMPLIED: &[&str] = &[
     "split-release/partly-free",
 ];
 
-/// Not tested: without these, `reuse` has no value to name, and the optimizer cannot go on.
-const REQUIRED: &[&str] = &["reuse-weak/known", "reuse-weak-retained/known"];
-
 /// Each `rule/guard`, with the text of all the rules without that guard.
 fn weakened_rules() -> Vec<(String, String)> {
     let optimizer = Optimizer::new(Runtime::objc());
@@ -101,7 +98,6 @@ fn removing_any_guard_is_caught() {
     let mut faults = String::new();
     for (label, rules) in &weakened {
         let expected = match &**label {
-            label if REQUIRED.contains(&label) => continue,
             label if IMPLIED.contains(&label) => Effect::None,
             label if NOT_FOR_SAFETY.contains(&label) => Effect::Change,
             _ => Effect::Harm,

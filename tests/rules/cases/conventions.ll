@@ -36,3 +36,21 @@ loop:
 done:
   ret void
 }
+
+; The first call may consume a reference and the second return its argument with one, so the retain stays.
+declare ptr @make()
+declare void @consume(ptr)
+declare ptr @same(ptr returned)
+define void @f() {
+  %x = call ptr @make()
+  %own = call ptr @llvm.objc.retainAutoreleasedReturnValue(ptr %x)
+  %given = call ptr @llvm.objc.retain(ptr %x)
+  call void @consume(ptr %x)
+  %back = call ptr @same(ptr %x)
+  %held = call ptr @llvm.objc.retainAutoreleasedReturnValue(ptr %back)
+  call void @llvm.objc.release(ptr %x), !clang.imprecise_release !0
+  call void @anything()
+  %v = load i8, ptr %x
+  call void @llvm.objc.release(ptr %x), !clang.imprecise_release !0
+  ret void
+}

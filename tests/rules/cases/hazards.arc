@@ -321,3 +321,22 @@ function @f() {
     release %x
     return
 }
+
+; The select's first reference goes under its input's name, so the inner pair is all that holds it at the call.
+function @f(%x, %y, %c: i1) {
+    %s = select %c, %x, %y
+    retain %s
+    retain %s
+    branch %c, left, right
+left:
+    release %x
+    jump join
+right:
+    release %y
+    jump join
+join:
+    call @anything()
+    %v = load %s
+    release %s
+    return
+}
