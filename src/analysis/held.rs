@@ -196,7 +196,7 @@ impl Counts {
                     let event = &facts.events.all[at];
                     ahead.retain = ahead.retain && !facts.marks.calls.any(event.pos..to);
                     ahead.count = ahead.count.doubt(event.has(Use::MAY_GIVE));
-                    if facts.events.may_come_back(facts.function, &facts.layout, event) {
+                    if probably_gives(facts, event) {
                         ahead.count.likely = ahead.count.likely.saturating_sub(1);
                     }
                     self.events[at].ahead_after = ahead;
@@ -298,6 +298,15 @@ fn probably_takes(facts: &Facts, event: &Event) -> bool {
             }
             _ => false,
         }
+}
+
+/// Whether an event is an argument that comes back as an unused result. No compiler knows that of a send.
+fn probably_gives(facts: &Facts, event: &Event) -> bool {
+    facts.events.may_come_back(facts.function, &facts.layout, event)
+        && facts.inst(event.pos).call().is_some_and(|call| {
+            let callee = facts.context.callee(call);
+            callee.seen || !callee.contract.method
+        })
 }
 
 /// Whether a root is a phi or a select. Where a compiler knows which input that is, it uses the input's

@@ -405,7 +405,11 @@ impl<'s, 'a> Lowering<'s, 'a> {
         self.gives(arguments, |index| {
             passing(index) & (Passing::MAY_GIVE | Passing::LENT) == Passing::MAY_GIVE
         });
-        arguments.iter().filter(|_| unread).for_each(|&arg| self.act(Act::ComeBack, arg, Role::USED));
+        let is_send = callee.contract.method && callee.summary.is_none();
+        arguments
+            .iter()
+            .filter(|_| unread && !is_send)
+            .for_each(|&arg| self.act(Act::ComeBack, arg, Role::USED));
         self.trace.summary.habits |= habits & Habits::WRITES_WEAK;
         self.trace.returns_twice |= data.effects.contains(Effects::RETURNS_TWICE);
         self.effect(callee.effects, happening);
