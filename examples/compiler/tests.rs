@@ -22,8 +22,7 @@ fn each_pass_and_random_extraction_keep_the_results() {
         [("place", None), ("tail", None), ("place,borrow", None), ("place,tail,borrow", Some(1))]
     {
         let builder = arcsat::Optimizer::builder(runtime.clone()).passes(passes.parse().unwrap());
-        // A random result can be more than the checker can prove, so there the run alone decides.
-        let optimizer = builder.chaos(chaos).check(chaos.is_none()).build().unwrap();
+        let optimizer = builder.chaos(chaos).build().unwrap();
         for (name, source) in programs::ALL {
             assert!(is_right(&compare(&optimizer, source).unwrap()), "{name} with {passes}");
         }

@@ -157,13 +157,31 @@ impl Search<'_> {
             return;
         };
         let parent = direct.then_some(self.from);
-        if !self.spend(1) || self.facts.is_owned_at_once(value) {
+        if !self.spend(1) || self.has_its_own(value) {
             return;
         }
         match self.seen.iter_mut().find(|it| it.0 == value) {
             Some((_, other)) => *other = parent.filter(|_| *other == parent),
             None => self.seen.push((value, parent)),
         }
+    }
+
+    /// Whether a value has a reference from its definition on, for as long as it is used.
+    fn has_its_own(&self, value: Value) -> bool {
+        let facts = self.facts;
+        let given_up = || {
+            let mut taken = 0;
+            facts.events.of(value).iter().take(MAX_EVENTS).any(|event| {
+                let is_bare = taken <= 0 && event.has(Use::USED) && !event.has(Use::COUNTED);
+                // What is released on another path is still there on this one.
+                let is_last = |_: &i16| facts.layout.same_spine(facts.origin(value), event.pos);
+                taken += Some(event.delta)
+                    .filter(|delta| *delta > 0 || event.is_release() && is_last(delta))
+                    .unwrap_or(0);
+                is_bare
+            })
+        };
+        facts.is_born_owned(value) || facts.is_owned_at_once(value) && !given_up()
     }
 
     fn lose_track(&mut self, pos: Pos) {

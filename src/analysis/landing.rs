@@ -35,6 +35,11 @@ pub fn is_safe(facts: &Facts, counts: Option<&Counts>, root: Value, pos: Pos, ed
                 .filter_map(|event| facts.null_edge(event))
                 .any(is_null)
     };
+    // A phi that borrows the root takes its reference only after the edge.
+    let lends = |event: &super::Event| event.feeds_phi() && counts.is_some_and(|it| it.borrows(event.value));
+    if facts.events.within(root, pos..pos + 1).iter().any(lends) {
+        return false;
+    }
     let mut work: SmallVec<[(crate::ir::Block, Pos); 4]> = smallvec::smallvec![(layout.block_at(pos), pos)];
     let (mut seen, mut steps) = (SmallVec::<[_; 8]>::new(), 0);
     'paths: while let Some((block, end)) = work.pop() {

@@ -64,9 +64,9 @@ impl Roots {
             for header in layout.cycles.iter().map(|cycle| layout.block_at(cycle.start)) {
                 for (index, &param) in function.blocks[header].params.iter().enumerate() {
                     if roots.root(function, param) == param {
-                        found.extend(
-                            roots.phi_twin(function, layout, header, index).map(|twin| (param, twin)),
-                        );
+                        let twin = roots.phi_twin(function, layout, header, index);
+                        let twin = twin.or_else(|| roots.sole_source(function, layout, param));
+                        found.extend(twin.map(|twin| (param, twin)));
                     }
                 }
             }
@@ -140,6 +140,14 @@ impl Roots {
             }
         }
         true
+    }
+
+    /// The one root that enters a cycle of phis.
+    fn sole_source(&self, function: &Function, layout: &Layout, phi: Value) -> Option<Value> {
+        let first = std::cell::OnceCell::new();
+        let is_sole = |source| *first.get_or_init(|| source) == source;
+        (function.values[phi].ty == Type::Ptr && self.all_sources(function, layout, phi, is_sole))
+            .then(|| first.into_inner())?
     }
 
     /// Whether counting a root does nothing.

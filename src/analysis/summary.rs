@@ -147,7 +147,10 @@ fn gives(facts: &Facts, param: Value) -> bool {
 fn leans_on_caller(facts: &Facts, counts: &Counts, param: Value) -> bool {
     let Some(thread) = counts.thread_of(param) else { return true };
     let dependence = Dependence::of(facts, Some(counts), param);
-    let mut flow = Leaning { facts, counts, dependence, leans: false };
+    // Only a function that counts a pointer can assume that its callees protect it.
+    let counted = facts.events.counted.binary_search(&param).is_ok();
+    let throughout = if counted { Use::LENT } else { Use::LENT | Use::ASSUMED };
+    let mut flow = Leaning { facts, counts, dependence, throughout, leans: false };
     let mut states = vec![None; counts.segments.len()];
     counts.graph.solve(&counts.graph.threads[thread], &mut states, Valid(true), &mut flow);
     flow.leans
@@ -167,6 +170,8 @@ struct Leaning<'a> {
     facts: &'a Facts<'a>,
     counts: &'a Counts,
     dependence: Dependence,
+    /// The uses that need the parameter until they end.
+    throughout: Use,
     leans: bool,
 }
 
@@ -189,7 +194,7 @@ impl Flow<Valid> for Leaning<'_> {
             valid = self.over(before, counts.held_after, event.pos..event.pos + 1);
             let precise = self.facts.inst(event.pos).precise;
             self.leans |= (event.has(Use::USED | Use::STORED) || precise) && !before
-                || event.has(Use::LENT) && !valid
+                || event.has(self.throughout) && !valid
                 || event.delta < 0 && counts.taken_before == 0
                 || event.has(Use::TESTED);
             at = event.pos + 1;

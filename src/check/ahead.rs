@@ -11,6 +11,9 @@ use crate::ir::{Block, EdgeId, Op};
 /// After this many visits of a block, a count that still changes there is given up.
 pub const PATIENCE: u8 = 8;
 
+/// No more releases than this are looked for, so that a loop of them settles.
+const MAX_RELEASES: i8 = 4;
+
 /// What is ahead of one root, on every path.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Ahead {
@@ -22,6 +25,10 @@ pub struct Ahead {
     pub debt: i32,
     /// The same for references in the pool.
     pub pool_debt: i32,
+    /// The result's releases less its retains, on the path with the most. A guess, like the debts.
+    pub releases: i8,
+    /// On some path a reference may be taken or given up under this name.
+    pub is_named: bool,
     /// The input counts it with an operation that does not accept null.
     pub is_object: bool,
     /// The input uses it on some path, so it is alive in the input here.
@@ -47,31 +54,36 @@ impl Ahead {
         Self {
             is_object: self.is_object && other.is_object,
             is_used: self.is_used || other.is_used,
+            is_named: self.is_named || other.is_named,
+            releases: self.releases.max(other.releases),
             ..joined
         }
     }
 
     fn plus(self, other: Self) -> Self {
         let (is_object, is_used) = (self.is_object || other.is_object, self.is_used || other.is_used);
+        let is_named = self.is_named || other.is_named;
         if self.is_open || other.is_open {
-            return Self { is_open: true, is_object, is_used, ..Self::default() };
+            return Self { is_open: true, is_object, is_used, is_named, ..Self::default() };
         }
         Self {
             plain: self.plain.saturating_add(other.plain).max(0),
             strict: self.strict.saturating_add(other.strict).max(0),
             debt: self.debt.wrapping_add(other.debt),
             pool_debt: self.pool_debt.wrapping_add(other.pool_debt),
+            releases: (self.releases + other.releases).clamp(0, MAX_RELEASES),
             is_object,
             is_used,
+            is_named,
             is_open: false,
         }
     }
 
     /// What is ahead just before an act on this root, unless the act changes nothing.
     fn before(self, act: Act) -> Option<Self> {
-        let zero = Self::default();
+        let named = Self { is_named: true, ..Self::default() };
         Some(self.plus(match act {
-            Act::Define(..) => return Some(zero),
+            Act::Define(..) => return Some(Self::default()),
             Act::Count(count, side, manner) => {
                 let sign = if count == Count::Retain { -1 } else { 1 };
                 let consumed = sign * i32::from(side.in_input());
@@ -80,17 +92,19 @@ impl Ahead {
                     strict: consumed,
                     debt: sign * side.excess(),
                     pool_debt: if count == Count::Autorelease { -side.excess() } else { 0 },
+                    releases: sign as i8 * i8::from(side.in_result() && count != Count::Autorelease),
                     is_object: manner.contains(Manner::OLD_STRICT),
                     is_used: side.in_input(),
-                    is_open: false,
+                    ..named
                 }
             }
-            Act::Use(_) | Act::Touch if !self.is_used => Self { is_used: true, ..zero },
-            Act::Take | Act::Assign(_) => Self { plain: 1, strict: 1, ..zero },
-            Act::Choose(_) => return Some(Self { strict: 0, ..self }),
-            Act::ComeBack => Self { plain: -1, ..zero },
-            Act::Give | Act::Compare(_) => Self { strict: -1, ..zero },
-            Act::Shift(shift) | Act::Return { shift, .. } => Self { debt: shift.into(), ..zero },
+            Act::Use(_) | Act::Touch if !self.is_used => Self { is_used: true, ..Self::default() },
+            Act::Take | Act::Assign(_) => Self { plain: 1, strict: 1, ..named },
+            Act::Choose(_) => return Some(Self { strict: 0, is_named: true, ..self }),
+            Act::ComeBack => Self { plain: -1, ..named },
+            Act::Give | Act::Compare(_) => Self { strict: -1, ..named },
+            Act::Shift(shift) | Act::Return { shift, .. } => Self { debt: shift.into(), ..named },
+            Act::Escape | Act::Store { .. } | Act::Replace(_) if !self.is_named => named,
             _ => return None,
         }))
     }
@@ -169,8 +183,10 @@ impl Outlook {
         }
         for (param, arg) in facts.passed(edge, to) {
             if let Some(arg) = facts.trace.cell(arg) {
-                let sum = self.tables.get(table, arg).plus(*self.tables.get(start, param));
-                self.tables.set(&mut table, arg, Ahead { strict: 0, ..sum });
+                let (own, phi) = (*self.tables.get(table, arg), *self.tables.get(start, param));
+                // While the input has a name too, the phi's references may yet be taken under that one.
+                let strict = if own.is_named { 0 } else { phi.strict };
+                self.tables.set(&mut table, arg, Ahead { strict, is_named: true, ..own.plus(phi) });
             }
         }
         if let Some(absent) = facts.absent(edge) {

@@ -270,7 +270,11 @@ impl<'a> Aligned<'a> {
         let (mut old_start, mut new_start) = (0, 0);
         for (new_end, &new) in news.iter().enumerate() {
             let (data, is_last) = (&after.insts[new], new_end + 1 == news.len());
-            if floats(data) {
+            // Where ids are shared, a `keep` that is still there tells the order of what is around it.
+            let is_kept = data.op == Op::Keep
+                && self.pair.foreign().is_none()
+                && olds.is_some_and(|olds| olds[old_start..].contains(&new));
+            if floats(data) && !is_kept {
                 continue;
             }
             let mismatch = Flaw::new(FaultKind::Mismatch, block, Site::After(new));
@@ -318,7 +322,8 @@ impl<'a> Aligned<'a> {
                 !(a.effects | b.effects).contains(Effects::SYNCS)
             }
             (Op::Rc(RcOp::InitWeak), Op::Store) => {
-                before.values[self.plain[0][a.args[1].index()]].def == ValueDef::Null && agrees(old)
+                after.values[self.plain[1][b.args[1].index()]].def == ValueDef::Null
+                    && !self.differ(a.args[0], b.args[0])
             }
             _ if !likeness::same(&self.pair, old, new) => false,
             _ if self.pair.foreign().is_none()

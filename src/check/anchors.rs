@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 
 use super::align::{Aligned, is_constant};
 use super::roots::Roots;
-use crate::ir::{Op, Ownership, Value, ValueDef};
+use crate::ir::{Op, Ownership, Param, Value, ValueDef};
 
 /// How many owners of owners are followed before the outermost is taken.
 const DEPTH: usize = 16;
@@ -26,11 +26,12 @@ pub enum Anchor {
     None,
 }
 
-/// The anchor of each root, with the conventions of the result.
+/// The anchor of each root.
 pub struct Anchors(Vec<Anchor>);
 
 impl Anchors {
-    pub fn new(aligned: &Aligned, roots: &Roots) -> Self {
+    /// `params` has the conventions of one side.
+    pub fn new(aligned: &Aligned, roots: &Roots, params: &[Param]) -> Self {
         let (function, link) = (aligned.pair.before, aligned.pair.link);
         let first = |def: ValueDef| match def {
             ValueDef::Null | ValueDef::Undef => Anchor::Inert,
@@ -47,7 +48,7 @@ impl Anchors {
             _ => Anchor::None,
         };
         let mut anchors = Self(function.values.values().map(|data| first(data.def)).collect());
-        for (value, param) in aligned.params(function.entry()).iter().zip(&aligned.pair.after.params) {
+        for (value, param) in aligned.params(function.entry()).iter().zip(params) {
             if param.by_value {
                 anchors.0[value.index()] = Anchor::Static;
             } else if param.ownership == Ownership::Borrowed {

@@ -3,7 +3,7 @@
 mod runtime;
 
 use cranelift_entity::EntityRef;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::align::{Aligned, Row, is_constant, is_copy};
 use super::anchors::{Anchor, Anchors};
@@ -14,6 +14,7 @@ use super::memory::Address;
 use super::roots::Roots;
 use super::slots::Search;
 use super::summary::{BARRIER, Callee, Habits, Summaries, Summary};
+use super::tactic::Tactic;
 use super::trace::{Access, Act, Event, Happening, Origin, Role, Side, Trace};
 use crate::ir::{Block, Effects, Function, Inst, InstData, Op, Ownership, Param, Type, Value, ValueDef};
 use crate::runtime::Passing;
@@ -46,8 +47,10 @@ struct Lowering<'s, 'a> {
     gap: Gap,
     /// The value that was last loaded from each slot.
     loads: HashMap<Address, Value>,
-    /// For each stack slot, whether the result names it. Found when first needed.
-    named: Vec<bool>,
+    /// The slots whose value the input has released without a retain, so that they have a reference of their own.
+    owning: HashSet<Address>,
+    /// For each stack slot, what the result does with it. Found when first needed.
+    mentions: Vec<runtime::Mention>,
     /// For each value of the input, whether anything but the handshake reads it.
     read: Vec<bool>,
     block: Block,
@@ -63,6 +66,7 @@ pub fn lower<'a>(
     (roots, anchors): (&Roots, &Anchors),
     summaries: Summaries<'a>,
     summarize: bool,
+    tactic: Tactic,
 ) -> Proof<Trace> {
     let (before, after) = (aligned.pair.before, aligned.pair.after);
     let trace = Trace {
@@ -83,9 +87,10 @@ pub fn lower<'a>(
         anchors,
         summaries,
         trace,
-        gap: Gap::default(),
+        gap: Gap::new(tactic.input_first),
         loads: HashMap::new(),
-        named: Vec::new(),
+        owning: HashSet::new(),
+        mentions: Vec::new(),
         read: read_values(before),
         block: after.entry(),
         row: 0,
@@ -143,6 +148,11 @@ impl<'s, 'a> Lowering<'s, 'a> {
 
     fn uses(&mut self, value: Value, access: Access) {
         self.act(Act::Use(access), value, Role::USED);
+    }
+
+    fn take(&mut self, value: Value, role: Role) {
+        self.act(Act::Take, value, role);
+        self.trace.roles[self.aligned.plain[0][value.index()].index()] |= Role::RELEASED;
     }
 
     fn define(&mut self, value: Option<Value>, origin: Origin, shift: i32) {
@@ -274,6 +284,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
                 self.effect(old.effects, Happening::empty());
                 old.args.iter().for_each(|&arg| self.lend(arg, old.effects, true, false));
             }
+            Op::Keep => old.args.iter().for_each(|&arg| self.uses(arg, Access::Object)),
             Op::Return => old.args.iter().for_each(|&arg| self.returned(arg)),
             _ => {}
         }
@@ -329,8 +340,12 @@ impl<'s, 'a> Lowering<'s, 'a> {
         if let Some(old) = replaced.filter(|&old| !stack || self.is_unknown(old)) {
             self.act(Act::Replace(old), old, Role::empty());
         }
+        if replaced.is_some_and(|old| self.roots.names[old.index()].is_inherited()) {
+            self.owning.insert(self.roots.exact_address(pointer));
+        }
         if strong || replaced.is_some() {
-            self.act(Act::Assign(replaced.filter(|_| !strong)), value, Role::empty());
+            let is_certain = strong || !stack && self.owning.contains(&self.roots.exact_address(pointer));
+            self.act(Act::Assign(replaced.filter(|_| !is_certain)), value, Role::empty());
         }
         let parked = !strong && (stack || replaced.is_none()) && !is_constant(stored.def);
         if parked {
@@ -348,7 +363,10 @@ impl<'s, 'a> Lowering<'s, 'a> {
         self.uses(value, Access::Object);
         let converted = old.ownership == Ownership::Unknown && new.ownership != Ownership::Unknown;
         let role = if old.ownership == new.ownership { Role::empty() } else { Role::COUNTED };
-        self.act(if old.ownership == Ownership::Owned { Act::Take } else { Act::Escape }, value, role);
+        match old.ownership {
+            Ownership::Owned => self.take(value, role),
+            _ => self.act(Act::Escape, value, role),
+        }
         self.act(Act::Return { shift: shift(&old, &new) as i8, converted }, value, role);
     }
 
@@ -389,7 +407,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
         data.args.iter().for_each(|&arg| self.uses(arg, Access::Pass));
         for (index, &arg) in arguments.iter().enumerate() {
             if passing(index).contains(Passing::TAKES) {
-                self.act(Act::Take, arg, Role::COUNTED);
+                self.take(arg, Role::COUNTED);
             } else if passing(index).contains(Passing::MAY_TAKE) {
                 self.act(Act::Escape, arg, Role::USED);
             }

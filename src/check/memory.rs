@@ -62,12 +62,6 @@ pub struct Slot {
     pub closure: bool,
 }
 
-impl Slot {
-    pub fn is_private(self) -> bool {
-        self.closure || !self.escapes
-    }
-}
-
 pub fn is_store(op: Op) -> bool {
     matches!(op, Op::Store | Op::Rc(RcOp::StoreStrong))
 }
@@ -101,8 +95,13 @@ pub fn slots(aligned: &Aligned, addresses: &[Address]) -> Vec<Slot> {
 
 impl Cell for Option<Value> {}
 
-/// For each load or store of a private slot, the value that the slot is known to hold just before.
-pub fn contents(aligned: &Aligned, addresses: &[Address], slots: &[Slot]) -> HashMap<Inst, Value> {
+/// For each load or store of a slot that only this function writes and that `is_followed`, the value that the slot is known to hold just before.
+pub fn contents(
+    aligned: &Aligned,
+    addresses: &[Address],
+    slots: &[Slot],
+    is_followed: impl Fn(Slot) -> bool,
+) -> HashMap<Inst, Value> {
     let (function, cfg) = (aligned.pair.before, &aligned.cfg);
     let address = |data: &InstData| addresses[data.args[0].index()];
     let reads = |data: &InstData| match data.op {
@@ -111,7 +110,7 @@ pub fn contents(aligned: &Aligned, addresses: &[Address], slots: &[Slot]) -> Has
     };
     let read = function.placed().filter(|(_, data)| reads(data)).map(|(_, data)| address(data));
     let mut cells: Vec<_> = read
-        .filter(|at| at.offset.is_some() && at.is_stack(function) && slots[at.base.index()].is_private())
+        .filter(|at| at.offset.is_some() && at.is_stack(function) && is_followed(slots[at.base.index()]))
         .collect();
     let mut known = HashMap::new();
     if cells.is_empty() {

@@ -43,6 +43,7 @@ mod slots;
 mod state;
 mod summary;
 mod table;
+mod tactic;
 mod trace;
 
 use cranelift_entity::EntityRef;

@@ -8,11 +8,13 @@ mod edges;
 mod effects;
 mod uses;
 
+use std::cell::OnceCell;
+
 use cranelift_entity::EntityRef;
 
 use super::ahead::{Outlook, PATIENCE};
 use super::align::is_constant;
-use super::anchors::Anchor;
+use super::anchors::{Anchor, Anchors};
 use super::depend::Walk;
 use super::fault::{FaultKind, Flaw, Proof};
 use super::graph::Sweeps;
@@ -42,6 +44,8 @@ struct Prover<'f, 'a> {
     /// The result has just given a callee what may be an object's last reference.
     gave_last: bool,
     walk: Walk,
+    /// With the conventions of the input. Found when first needed.
+    input_anchors: OnceCell<Anchors>,
     summary: Summary,
 }
 
@@ -122,6 +126,7 @@ impl<'f, 'a> Prover<'f, 'a> {
             can_leave: true,
             gave_last: false,
             walk: Walk::default(),
+            input_anchors: OnceCell::new(),
             summary,
         }
     }

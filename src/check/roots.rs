@@ -8,6 +8,7 @@ use super::fault::{FaultKind, Flaw, Proof, Site};
 use super::graph::components;
 use super::memory::{self, Address, Slot};
 use super::summary::Summaries;
+use super::tactic::{Reloads, Tactic};
 use super::trace::Role;
 use crate::ir::{Args, Block, Inst, Op, Ownership, RcOp, Type, Value, ValueDef};
 
@@ -30,19 +31,6 @@ pub struct Roots {
     pub has_cycles: bool,
 }
 
-/// Which loads of one address, with no write between, are taken for one object.
-///
-/// Each choice is sound. Knowing less can prove more, since a pointer that merely equals an object does not
-/// depend on it.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Reloads {
-    /// All of them, and a weak store of an object that is not being freed yields that object.
-    All,
-    /// Those that the input counts.
-    Counted,
-    None,
-}
-
 /// What makes two values equal.
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
@@ -55,7 +43,7 @@ fn names(aligned: &Aligned) -> Vec<Role> {
     for (_, data) in aligned.pair.before.placed() {
         let role = match data.op {
             Op::Rc(RcOp::Release) if data.precise => Role::RELEASED | Role::ENDED,
-            Op::Rc(RcOp::Release) => Role::RELEASED,
+            Op::Rc(RcOp::Release | RcOp::Autorelease | RcOp::AutoreleaseRv) => Role::RELEASED,
             Op::Rc(RcOp::Retain | RcOp::RetainRv | RcOp::Fused(_)) => Role::RETAINED,
             _ => continue,
         };
@@ -66,8 +54,8 @@ fn names(aligned: &Aligned) -> Vec<Role> {
 
 impl Roots {
     /// Finds the roots, and proves that the two sides' operands have the same.
-    pub fn new<'a>(aligned: &Aligned<'a>, summaries: Summaries<'a>, reloads: Reloads) -> Proof<Self> {
-        let function = aligned.pair.before;
+    pub fn new<'a>(aligned: &Aligned<'a>, summaries: Summaries<'a>, tactic: Tactic) -> Proof<Self> {
+        let (function, reloads) = (aligned.pair.before, tactic.reloads);
         let mut roots = Self {
             roots: aligned.plain[0].clone(),
             addresses: aligned.plain[0].iter().map(|&value| Address::of(value)).collect(),
@@ -92,7 +80,8 @@ impl Roots {
         roots.place(aligned, &order);
         if function.insts.values().any(|data| data.op == Op::Alloca) {
             roots.slots = memory::slots(aligned, &roots.addresses);
-            roots.contents = memory::contents(aligned, &roots.addresses, &roots.slots);
+            let is_followed = |slot: Slot| !slot.escapes || slot.closure && !tactic.forgets_captures;
+            roots.contents = memory::contents(aligned, &roots.addresses, &roots.slots, is_followed);
         }
         roots.follow_removed(aligned, reloads)?;
         let mut epochs = memory::epochs(aligned, summaries, |value| {

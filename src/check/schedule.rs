@@ -15,8 +15,9 @@ use super::graph::components;
 use super::link::{Link, Pair};
 use super::lower::lower;
 use super::prove::prove;
-use super::roots::{Reloads, Roots};
+use super::roots::Roots;
 use super::summary::{Summaries, Summary};
+use super::tactic::Tactic;
 use super::trace::Facts;
 use crate::ir::{Block, FuncId, Function};
 
@@ -151,15 +152,14 @@ impl Schedule<'_> {
 
 fn examine<'a>(pair: Pair<'a>, summaries: Summaries<'a>, summarize: bool) -> Proof<Summary> {
     let aligned = &Aligned::new(pair)?;
-    let attempt = |reloads: Reloads| {
-        let roots = &Roots::new(aligned, summaries, reloads)?;
-        let anchors = &Anchors::new(aligned, roots);
-        let trace = &lower(aligned, (roots, anchors), summaries, summarize)?;
-        let facts = Facts { aligned, roots, anchors, trace };
+    let attempt = |tactic: Tactic| {
+        let roots = &Roots::new(aligned, summaries, tactic)?;
+        let anchors = &Anchors::new(aligned, roots, &pair.after.params);
+        let trace = &lower(aligned, (roots, anchors), summaries, summarize, tactic)?;
+        let facts = Facts { aligned, roots, anchors, trace, tactic };
         prove(facts, &Outlook::new(facts))
     };
-    attempt(Reloads::All)
-        .or_else(|flaw| attempt(Reloads::Counted).or_else(|_| attempt(Reloads::None)).or(Err(flaw)))
+    attempt(Tactic::FIRST).or_else(|flaw| Tactic::others().find_map(|it| attempt(it).ok()).ok_or(flaw))
 }
 
 fn report(pair: Pair, flaw: Flaw) -> Fault {

@@ -25,7 +25,10 @@ bitflags::bitflags! {
         const CALLED = 1 << 4;
         /// A phi whose input, and all that this depends on, was alive, and no barrier has come since.
         const VOUCHED = 1 << 19;
-        const MUST = ((1 << 5) - 1) | Self::VOUCHED.bits();
+        /// And none of that was a parameter which only the caller may have kept alive.
+        const SELF_RELIANT = 1 << 28;
+        const VOUCHES = Self::VOUCHED.bits() | Self::SELF_RELIANT.bits();
+        const MUST = ((1 << 5) - 1) | Self::VOUCHES.bits();
 
         /// Something happened to it since the result's last barrier.
         const STIRRED = 1 << 5;
@@ -73,10 +76,16 @@ bitflags::bitflags! {
         /// A phi or a select, whose references may be taken or given up under the name of an input.
         const MERGED = 1 << 27;
 
+        /// Since it was doomed, a destructor has run that the input has yet to run.
+        const OUTLIVED = 1 << 29;
+
+        /// The input released it in a pool that the result lacks, and the result has not.
+        const LEFT_POOL = 1 << 30;
+
         /// What follows from a lack of references in the result.
-        const LACK = Self::DOOMED.bits() | Self::MISSED.bits() | Self::SHORT.bits();
+        const LACK = Self::DOOMED.bits() | Self::MISSED.bits() | Self::SHORT.bits() | Self::OUTLIVED.bits();
         /// What follows from an excess.
-        const EXCESS = Self::OVERDUE.bits() | Self::LATE.bits();
+        const EXCESS = Self::OVERDUE.bits() | Self::LATE.bits() | Self::LEFT_POOL.bits();
         const STIR = Self::STIRRED.bits() | Self::STIRRED_BEFORE.bits();
     }
 }
@@ -91,6 +100,7 @@ pub mod mark {
     pub const PENDING: u16 = 1 << 2;
     /// It may be dead, and nothing has happened since that could tell.
     pub const UNNOTICED: u16 = 1 << 13;
+    /// It matters when the input catches up with an early release.
     pub const ENDANGERED: u16 = 1 << 3;
     /// Whatever depends on it needs a closer look.
     pub const AT_RISK: u16 = 1 << 4;
@@ -159,7 +169,7 @@ pub struct State {
     pub loose: i32,
     /// Like `strict`, but on the path with the most.
     pub kept: i32,
-    /// The references that the result took since its last barrier.
+    /// The references that the result can release, up to its next barrier, and free nothing.
     pub spare: i32,
     /// How many pools were pushed on top of the one that `pooled` is about.
     pub depth: u8,
@@ -183,7 +193,7 @@ impl Cell for State {
         );
         put(mark::PENDING, only(F::DOOMED, F::MISSED) || only(F::OVERDUE, F::LATE));
         put(mark::UNNOTICED, only(F::DOOMED, F::MISSED));
-        put(mark::ENDANGERED, has(F::ENDANGERED));
+        put(mark::ENDANGERED, has(F::ENDANGERED) || only(F::OUTLIVED, F::MISSED));
         put(mark::AT_RISK, at_risk);
         put(mark::EXPOSED, at_risk && has(F::EXPOSED));
         put(mark::POOL, has(F::POOLED));
@@ -228,11 +238,16 @@ impl State {
         strict.max(self.plain.min(ahead.plain)).min(UNBOUNDED)
     }
 
-    /// Whether the result may have given away more references than it had.
+    /// How many more references the result may have given away than it had.
     /// On a way that leads nowhere, no release ahead can show that it has not.
-    pub fn is_short(&self, ahead: &Ahead, can_leave: bool) -> bool {
+    fn shortfall(&self, ahead: &Ahead, can_leave: bool) -> i32 {
         let returning = if can_leave { self.loose.min(ahead.plain) } else { self.loose };
-        self.held(ahead).max(returning) + self.owned.least < 0
+        -(self.held(ahead).max(returning) + self.owned.least)
+    }
+
+    /// Whether the result may have given away an anchor's reference. One in the pool is not gone yet.
+    pub fn is_short(&self, ahead: &Ahead, can_leave: bool) -> bool {
+        self.shortfall(ahead, can_leave) > i32::from(self.has(Flags::STAYS_POOLED))
     }
 
     /// Whether the result has a reference that outlasts any barrier here, its own or an anchor's.
@@ -240,7 +255,8 @@ impl State {
         self.has(Flags::NULL)
             || anchor == Anchor::Static
             || self.held(ahead) + self.owned.least > 0
-            || (anchor == Anchor::Lasting || self.has(Flags::POOLED)) && !self.is_short(ahead, can_leave)
+            || anchor == Anchor::Lasting && !self.is_short(ahead, can_leave)
+            || self.has(Flags::POOLED) && self.shortfall(ahead, can_leave) <= 0
     }
 
     /// Whether the result took a reference that it has not released, so that it no longer leans on a parent.

@@ -118,8 +118,10 @@ impl<'a> Callee<'a> {
     pub fn passing(&self, index: usize) -> Passing {
         let stated = self.contract.passing(index, self.call.sret);
         match self.handling(index) {
+            // The callee needs no reference but the one that it is given.
+            _ if stated.contains(Passing::TAKES) => stated,
             Some(handling) => {
-                let passed = (stated - Passing::LENT) & (handling.passing | Passing::TAKES);
+                let passed = (stated - Passing::LENT) & handling.passing;
                 passed | (handling.passing & Passing::LENT)
             }
             None if self.summary.is_some() => stated | Passing::LENT,

@@ -10,6 +10,7 @@ use super::fault::Site;
 use super::memory::Address;
 use super::roots::Roots;
 use super::summary::Summary;
+use super::tactic::Tactic;
 use crate::ir::{Block, Comparison, EdgeId, Effects, Op, Type, Value, ValueDef};
 
 /// Which of the two functions does something.
@@ -99,9 +100,9 @@ bitflags::bitflags! {
         const LOADED = 1 << 3;
         /// It is retained under this very name, and not only under its root's.
         const RETAINED = 1 << 4;
-        /// It is released under this very name.
+        /// It is released or consumed under this very name.
         const RELEASED = 1 << 5;
- const STORED = 1 << 6;
+        const STORED = 1 << 6;
         /// The result takes a reference to it as soon as a call returns it.
         const RECEIVED = 1 << 7;
         /// The result releases it.
@@ -318,6 +319,7 @@ pub struct Facts<'f, 'a> {
     pub roots: &'f Roots,
     pub anchors: &'f Anchors,
     pub trace: &'f Trace,
+    pub tactic: Tactic,
 }
 
 impl<'f> Facts<'f, '_> {
@@ -342,6 +344,13 @@ impl<'f> Facts<'f, '_> {
             _ => return None,
         };
         self.trace.cell(self.roots.of(value))
+    }
+
+    /// The cell of a root that a test has shown not to be null on an edge.
+    pub fn present(&self, edge: EdgeId) -> Option<usize> {
+        let after = self.aligned.pair.after;
+        let tests = after.insts[after.terminator(edge.from)].op == Op::Branch;
+        tests.then(|| self.absent(EdgeId { index: 1 - edge.index, ..edge }))?
     }
 
     /// The cell of each tracked parameter of `to`, with the root that an edge passes to it.

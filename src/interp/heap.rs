@@ -123,8 +123,11 @@ impl Heap {
     /// Finds the fields that unseen code must leave alone: immutable ones, weak slots and plain data. What the
     /// program does at one offset is taken to speak for that offset in every object.
     fn find_fixed(&mut self, module: &Module) {
-        for function in module.functions.values() {
-            for (_, inst) in function.placed() {
+        for function in module.functions.values().filter(|function| function.is_defined()) {
+            // An optimizer may drop unreachable code, which must not change what unseen code does.
+            let cfg = crate::ir::Cfg::new(function);
+            let reachable = cfg.order().iter().flat_map(|&block| &function.blocks[block].insts);
+            for inst in reachable.map(|&inst| &function.insts[inst]) {
                 match inst.op {
                     Op::Load { immutable: true }
                     | Op::Rc(RcOp::InitWeak | RcOp::StoreWeak | RcOp::CopyWeak | RcOp::MoveWeak) => {}

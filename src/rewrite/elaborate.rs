@@ -69,11 +69,13 @@ impl Elaborator<'_> {
                 _ => removed.push(pos),
             }
         }
-        // What replaces members of a window goes where the last was, unless it must follow a call.
+        // What replaces members of a window goes where the last was, unless it must follow a call or
+        // stands for a store, which is part of the skeleton.
         if let (false, Some(&last), Some(&first)) = (shape.is_thread, removed.first(), removed.last()) {
             let accepts =
                 matches!(chain, [op, ..] if matches!(op.action, Action::Rc(RcOp::RetainRv | RcOp::ClaimRv)));
-            spot = Some(Spot::Before(if accepts { first } else { last }));
+            let store = removed.iter().copied().find(|&pos| self.facts.inst(pos).op == Op::Store);
+            spot = Some(Spot::Before(if accepts { first } else { store.unwrap_or(last) }));
         }
 
         let followers = self.problem.followers.iter().filter(|(member, _)| removed.contains(member));

@@ -349,7 +349,9 @@ impl Lowering<'_> {
         let frees = self.counts.barriers.any(range);
         let spare = if frees { after.min(edge.spare) } else { edge.spare };
         // Where all that could go is spare and nothing frees, no instruction can tell.
-        let matters = frees || slack.is_some() && (spare < edge.unmatched || spare == 0 && !retain_ahead);
+        // A release that rises to a test for null takes one more reference with it than was retained.
+        let could_go = edge.unmatched.saturating_add(self.tested_for_null.into());
+        let matters = frees || slack.is_some() && (spare < could_go || spare == 0 && !retain_ahead);
         matters.then(|| self.site(spare, slack.unwrap_or(u16::MAX), true, retain_ahead, edge.unmatched))
     }
 

@@ -76,6 +76,11 @@ fn placement() {
 }
 
 #[test]
+fn phis() {
+    run(include_str!("phis.pairs"), &Runtime::objc());
+}
+
+#[test]
 fn peepholes() {
     run(include_str!("peepholes.pairs"), &Runtime::objc());
 }

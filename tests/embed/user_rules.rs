@@ -49,7 +49,7 @@ fn a_fused_operation_needs_no_rust() {
 
 #[test]
 fn the_fusion_holds_on_random_programs() {
-    for builder in [with(RULES), with(RULES).passes("fuse".parse().unwrap()).chaos(Some(1))] {
+    for builder in [with(RULES), with(RULES).chaos(Some(1))] {
         let uses = testing::fuzz(&builder.build().unwrap(), 0..30).unwrap();
         assert!(uses.contains_key("retain-twice"));
     }

@@ -16,6 +16,15 @@ const REPEATS: i64 = 1 << 20;
 const USER_CODE: Effects =
     Effects::READS.union(Effects::WRITES).union(Effects::RELEASES).union(Effects::AUTORELEASES);
 
+/// The most that the result does with a weak slot.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mention {
+    None,
+    /// It is started, overwritten or ended, so one store more or less makes no difference.
+    Written,
+    Read,
+}
+
 impl Lowering<'_, '_> {
     /// The operations of one side that only count their operand.
     pub(super) fn counts(&mut self, data: &InstData) -> Proof {
@@ -194,7 +203,10 @@ impl Lowering<'_, '_> {
                 let yields_operand = |root: Value| {
                     root == self.roots.of(data.args[1]) && self.roots.is_not_dying(self.aligned, root)
                 };
-                if !replacement.is_none_or(yields_operand) || !self.is_unread(data.args[0]) {
+                if !replacement.is_none_or(yields_operand)
+                    || self.mention(data.args[0])
+                        > if op == StoreWeak { Mention::Written } else { Mention::None }
+                {
                     return Err(self.flaw(FaultKind::Slot));
                 }
                 if let InitWeak | StoreWeak = op {
@@ -207,21 +219,33 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    /// Whether a pointer is into a stack slot that the result does nothing with.
-    fn is_unread(&mut self, pointer: Value) -> bool {
+    /// What the result does with the slot that a pointer is into. Anything may happen to one off the stack.
+    fn mention(&mut self, pointer: Value) -> Mention {
         let (before, after) = (self.aligned.pair.before, self.aligned.pair.after);
-        if self.named.is_empty() {
-            self.named = vec![false; before.values.len()];
-            let users =
-                after.placed().filter(|(_, data)| !matches!(data.op, Op::Nop | Op::Copy | Op::Offset(_)));
-            let passed = after.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
-            for &arg in users.flat_map(|(_, data)| &data.args).chain(passed) {
+        if self.mentions.is_empty() {
+            self.mentions = vec![Mention::None; before.values.len()];
+            let mut note = |arg: Value, mention: Mention| {
                 if let Some(root) = self.roots.of_result(self.aligned, arg) {
-                    self.named[self.roots.address(root).base.index()] = true;
+                    let known = &mut self.mentions[self.roots.address(root).base.index()];
+                    *known = mention.max(*known);
                 }
+            };
+            for block in self.aligned.cfg.order().iter().map(|&block| &after.blocks[block]) {
+                for data in block.insts.iter().map(|&inst| &after.insts[inst]) {
+                    for (index, &arg) in data.args.iter().enumerate() {
+                        match (data.op, index) {
+                            (Op::Nop | Op::Copy | Op::Offset(_), _) => {}
+                            (Op::Store | Op::Rc(RcOp::InitWeak | RcOp::StoreWeak | RcOp::DestroyWeak), 0) => {
+                                note(arg, Mention::Written)
+                            }
+                            _ => note(arg, Mention::Read),
+                        }
+                    }
+                }
+                block.edges.iter().flat_map(|edge| &edge.args).for_each(|&arg| note(arg, Mention::Read));
             }
         }
         let address = self.roots.address(pointer);
-        address.is_stack(before) && !self.named[address.base.index()]
+        if address.is_stack(before) { self.mentions[address.base.index()] } else { Mention::Read }
     }
 }

@@ -1,10 +1,11 @@
 //! Events that change the references to one root.
 
 use super::Prover;
+use crate::check::anchors::{Anchor, Anchors};
 use crate::check::fault::{FaultKind, Proof};
 use crate::check::state::{Flags, State, mark};
 use crate::check::summary::Habits;
-use crate::check::trace::{Access, Act, Count, Manner, Side};
+use crate::check::trace::{Access, Act, Count, Facts, Manner, Side};
 use crate::ir::Value;
 use crate::runtime::Passing;
 
@@ -37,6 +38,12 @@ impl Prover<'_, '_> {
         }
         let mut state = self.get(cell);
         let was_overdue = state.has(Flags::OVERDUE);
+        // The input shows that the object lives without the result's further references.
+        let further = state.owned.least + state.pooled.least.min(0);
+        if (count, side) == (Count::Retain, Side::Before) && further > state.spare && self.parents_live(root)
+        {
+            state.spare = further;
+        }
         if side.in_input() {
             state.flags -= Flags::EXCESS;
             state.flags |= if manner.contains(Manner::OLD_STRICT) { Flags::NOT_NULL } else { Flags::empty() };
@@ -65,6 +72,13 @@ impl Prover<'_, '_> {
             let old = self.get(cell);
             let was_doomed = old.has(Flags::DOOMED) && !old.has(Flags::MISSED);
             let had_come_early = old.has_lack();
+            // A destructor that may run here in the input must not run outside this pool in the result.
+            if self.now.pool.contains(Flags::DROPPED_POOL) {
+                if old.has(Flags::DOOMED) && !self.has_survived(cell, &old) {
+                    return Err(self.flaw(FaultKind::Pool, cell));
+                }
+                state.flags |= Flags::LEFT_POOL;
+            }
             self.put(cell, state);
             if was_doomed && manner.contains(Manner::PRECISE) {
                 // It was precise, so any object may have leant on it up to here.
@@ -108,11 +122,14 @@ impl Prover<'_, '_> {
             state.flags |= Flags::OVERDRAWN;
         }
         let frees = state.spare == 0 && !self.is_alive(cell, &state, self.event + 1);
+        if frees && state.has(Flags::LEFT_POOL) {
+            return Err(self.flaw(FaultKind::Pool, cell));
+        }
         let is_early = state.has_lack() || !in_input && !was_overdue;
         state.spare = (state.spare - 1).max(0);
         self.put(cell, state);
         if frees {
-            self.freed(cell, is_early)?;
+            self.freed(cell, is_early, in_input)?;
         }
         if in_input {
             self.input_barrier(false);
@@ -157,11 +174,26 @@ impl Prover<'_, '_> {
             && state.has(Flags::LATE)
             && state.has_excess()
             && !self.outlook.get(self.event, cell).is_used
+            && !self.is_anchored_in_input(cell)
         {
             return Err(self.flaw(FaultKind::Extension, cell));
         }
         self.differ(state, amount);
         Ok(())
+    }
+
+    /// Whether something else has kept a root alive in the input up to here.
+    fn is_anchored_in_input(&self, cell: usize) -> bool {
+        let Facts { aligned, roots, trace, .. } = self.facts;
+        let anchors =
+            self.input_anchors.get_or_init(|| Anchors::new(aligned, roots, &aligned.pair.before.params));
+        let is_held = |owner: usize| {
+            let ahead = self.outlook.get(self.event, owner);
+            self.get(owner).held(ahead) > 0
+        };
+        let root = trace.tracked[cell];
+        anchors.of(root) == Anchor::Lasting
+            || anchors.owners(root).filter_map(|it| trace.cell(it)).any(is_held)
     }
 
     /// The input may consume some references. Those that it has not taken itself are the caller's.

@@ -1,5 +1,6 @@
 //! Edges, where references change their names and tests tell that a root is null.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::Prover;
@@ -7,6 +8,7 @@ use crate::check::ahead::Ahead;
 use crate::check::anchors::Anchor;
 use crate::check::fault::Proof;
 use crate::check::state::{Difference, Flags, State};
+use crate::check::trace::Role;
 use crate::ir::{Block, EdgeId, Value, ValueDef};
 
 /// What a phi has in common with its input.
@@ -19,19 +21,45 @@ const SHARED: Flags = Flags::NOT_NULL
     .union(Flags::ENDANGERED)
     .union(Flags::IN_SLOT);
 
+/// What a barrier does to a root that is not held.
+const DANGER: Flags = Flags::DOOMED.union(Flags::MISSED).union(Flags::ENDANGERED);
+
 impl Prover<'_, '_> {
     /// `rank` is that of `to`.
     pub(super) fn cross(&mut self, edge: EdgeId, to: Block, rank: usize) -> Proof {
         let facts = self.facts;
         if let Some(absent) = facts.absent(edge) {
-            self.tables.set(&mut self.now.table, absent, State::null(false));
+            // If it is known not to be null, this edge is never taken.
+            let state = State::null(
+                self.get(absent).has(Flags::NOT_NULL)
+                    && facts.present(EdgeId { index: edge.index ^ 1, ..edge }).is_some(),
+            );
+            self.tables.set(&mut self.now.table, absent, state);
+        }
+        if let Some(present) = facts.present(edge) {
+            let state = self.get(present);
+            self.tables.set(
+                &mut self.now.table,
+                present,
+                State { flags: state.flags | Flags::NOT_NULL, ..state },
+            );
         }
         let mut passed: SmallVec<[(Value, usize); 8]> =
             facts.passed(edge, to).map(|(phi, arg)| (arg, phi)).collect();
         passed.sort_unstable();
         let mut phis: SmallVec<[(usize, State); 4]> = SmallVec::new();
-        let vouched: SmallVec<[bool; 8]> =
-            passed.iter().map(|&(root, _)| self.is_vouched_for(root)).collect();
+        let vouched: SmallVec<[Flags; 8]> = passed.iter().map(|&(root, _)| self.vouch_for(root)).collect();
+        // What an owner has kept alive is in no danger, though the phi may have no owner.
+        for cell in passed.iter().filter_map(|&(root, _)| facts.trace.cell(root)) {
+            let state = self.get(cell);
+            if state.flags.intersects(DANGER) && self.is_owned(cell, &state, self.event, true) {
+                self.tables.set(
+                    &mut self.now.table,
+                    cell,
+                    State { flags: (state.flags - DANGER) | Flags::STIRRED, ..state },
+                );
+            }
+        }
         for run in passed.chunk_by(|a, b| a.0 == b.0) {
             let root = run[0].0;
             match facts.trace.cell(root).filter(|&cell| !self.get(cell).has(Flags::NULL)) {
@@ -39,9 +67,10 @@ impl Prover<'_, '_> {
                 None => phis.extend(run.iter().map(|&(_, phi)| (phi, self.untracked(root, phi)))),
             }
         }
-        for ((phi, mut state), is_vouched) in phis.into_iter().zip(vouched) {
+        for ((phi, mut state), vouched) in phis.into_iter().zip(vouched) {
             self.close(phi)?;
-            state.flags.set(Flags::VOUCHED, is_vouched && !state.has(Flags::NULL));
+            state.flags -= Flags::VOUCHES;
+            state.flags |= if state.has(Flags::NULL) { Flags::empty() } else { vouched };
             state.settle();
             self.tables.set(&mut self.now.table, phi, state);
         }
@@ -76,6 +105,7 @@ impl Prover<'_, '_> {
             let ahead = self.outlook.get(start, phi);
             let mut state = State { cause: whole.cause, depth: whole.depth, ..self.fresh(phi) };
             state.flags |= whole.flags & SHARED;
+            state.flags.set(Flags::MERGED, own.is_named || whole.has(Flags::MERGED) || run.len() > 1);
             move_difference(&mut source.owned, &mut state.owned, ahead.debt);
             let pooled = ahead.pool_debt.clamp(source.pooled.most.min(0), source.pooled.least.max(0));
             move_difference(&mut source.pooled, &mut state.pooled, pooled);
@@ -85,7 +115,12 @@ impl Prover<'_, '_> {
                 *to = wanted.min(*from);
                 *from = (*from - *to).max(own.plain.min(*from));
             }
-            state.spare = ahead.plain.saturating_add(ahead.debt).clamp(0, source.spare);
+            state.spare = match self.facts.tactic.keeps_spare {
+                true => (source.spare - i32::from(own.releases)).clamp(0, ahead.releases.into()),
+                false => {
+                    ahead.plain.saturating_add(ahead.debt).clamp(0, source.spare.min(ahead.releases.into()))
+                }
+            };
             source.spare -= state.spare;
             if self.may_inherit(self.facts.trace.tracked[phi], start) {
                 self.note_taken(root, &source, wanted.max(1));
@@ -115,10 +150,15 @@ impl Prover<'_, '_> {
                 state.loose = if run.len() == 1 { whole.loose } else { state.loose + i32::from(leans) };
             });
         }
-        for (_, state) in &mut phis[first..] {
+        for (phi, state) in &mut phis[first..] {
             if state.has_lack() {
-                state.flags |=
-                    whole.flags & (Flags::LACK | Flags::OVERDRAWN | Flags::EXPOSED | Flags::PARKED);
+                state.flags |= whole.flags & (Flags::LACK | Flags::EXPOSED | Flags::PARKED);
+                // Another input's slot has no reference to this one.
+                let is_stored =
+                    self.facts.trace.roles[self.facts.trace.tracked[*phi].index()].contains(Role::STORED);
+                if whole.has(Flags::IN_SLOT) || is_stored {
+                    state.flags |= whole.flags & Flags::OVERDRAWN;
+                }
             }
             state.flags |= whole.flags & (Flags::EXCESS | Flags::OFFERED);
             state.flags |= if lives_on { Flags::empty() } else { whole.flags & Flags::EXPOSED };

@@ -64,9 +64,14 @@ impl Prover<'_, '_> {
     }
 
     /// A release of the result may run a destructor.
-    pub(super) fn freed(&mut self, cell: usize, is_early: bool) -> Proof {
+    pub(super) fn freed(&mut self, cell: usize, is_early: bool, in_input: bool) -> Proof {
         self.summary.effects |= Effects::READS | Effects::WRITES | Effects::RELEASES;
-        self.autoreleases()?;
+        if in_input || !self.now.pool.contains(Flags::DROPPED_POOL) {
+            self.autoreleases()?;
+        } else {
+            // Whether the input has this release in the dropped pool too is asked when it comes.
+            self.summary.effects |= Effects::AUTORELEASES;
+        }
         self.barrier(is_early, is_early);
         // An object's own destructor does not tell that it came early.
         let mut state = self.get(cell);
@@ -76,7 +81,8 @@ impl Prover<'_, '_> {
     }
 
     /// Any object that the result does not hold may die. `is_early`: it cannot die here in the input.
-    /// `reorders`: this is a release that has moved, so to what is already dead it only changes the order of deaths.
+    /// `reorders`: this is a release that has moved, so what is already dead is missed only if the input has it
+    /// alive at that release.
     pub(super) fn barrier(&mut self, is_early: bool, reorders: bool) {
         if !is_early {
             self.summary.habits |= Habits::OLD_BARRIER;
@@ -106,8 +112,9 @@ impl Prover<'_, '_> {
             } else {
                 Flags::CROSSED
             };
-            state.flags -= Flags::STIRRED | Flags::VOUCHED;
-            state.spare = 0;
+            state.flags |= if is_early && !tells { Flags::OUTLIVED } else { Flags::empty() };
+            state.flags -= Flags::STIRRED | Flags::VOUCHES;
+            state.spare = (state.held(ahead) + state.owned.least - 1).max(0);
         });
     }
 
@@ -129,7 +136,8 @@ impl Prover<'_, '_> {
         });
         if catches_up {
             self.update(Change::CaughtUp as u8, mark::ENDANGERED, |_, state, _| {
-                state.flags -= Flags::ENDANGERED
+                state.flags -= Flags::ENDANGERED;
+                state.flags |= if state.has(Flags::OUTLIVED) { Flags::MISSED } else { Flags::empty() };
             });
         }
     }

@@ -2,13 +2,13 @@
 
 use cranelift_entity::EntityRef;
 use hashbrown::HashSet;
+use smallvec::SmallVec;
 
 use super::Prover;
 use crate::check::anchors::Anchor;
 use crate::check::depend::Lead;
 use crate::check::fault::{FaultKind, Proof};
 use crate::check::state::{Flags, State, mark};
-use crate::check::table::Cell;
 use crate::check::trace::{Access, Role};
 use crate::ir::Value;
 use crate::runtime::Passing;
@@ -45,7 +45,7 @@ impl Prover<'_, '_> {
     }
 
     /// Whether an owner is held, or if `or_unshaken`, has met no barrier without being held.
-    fn is_owned(&self, cell: usize, state: &State, event: usize, or_unshaken: bool) -> bool {
+    pub(super) fn is_owned(&self, cell: usize, state: &State, event: usize, or_unshaken: bool) -> bool {
         let owners = self.facts.anchors.owners(self.facts.trace.tracked[cell]);
         let mut owners =
             owners.filter_map(|owner| self.facts.trace.cell(owner)).map(|cell| (cell, self.get(cell)));
@@ -70,9 +70,6 @@ impl Prover<'_, '_> {
         if self.is_held(cell, &state, self.event) || in_slot && fills_its_slots() {
             return Ok(false);
         }
-        if state.flags.intersects(Flags::DOOMED | Flags::ENDANGERED) && !self.has_survived(cell, &state) {
-            return Err(self.flaw(FaultKind::Liveness, cell));
-        }
         // A parameter that was retained for a variable on the stack asks nothing more of the caller.
         if state.has(Flags::PARAM | Flags::SHAKY)
             && !(state.plain + state.owned.least > 0 && self.slots_of(cell) > 0)
@@ -81,48 +78,92 @@ impl Prover<'_, '_> {
             state.flags -= Flags::PARAM;
             self.tables.set(&mut self.now.table, cell, state);
         }
+        if self.may_be_dead(cell, &state) {
+            return Err(self.flaw(FaultKind::Liveness, cell));
+        }
         Ok(self.leans(cell, &state))
+    }
+
+    fn may_be_dead(&self, cell: usize, state: &State) -> bool {
+        state.flags.intersects(Flags::DOOMED | Flags::ENDANGERED) && !self.has_survived(cell, state)
     }
 
     /// Whether a root is alive only if its parents are.
     fn leans(&self, cell: usize, state: &State) -> bool {
         !state.has_own()
-            && !state.has(Flags::VOUCHED)
+            && !state.has(Flags::SELF_RELIANT)
             && self.outlook.get(self.event, cell).plain + state.owned.least <= 0
     }
 
-    /// Whether a root depends on nothing that is at risk, as far as a short search shows.
-    pub(super) fn is_vouched_for(&mut self, root: Value) -> bool {
+    /// Which of [`Flags::VOUCHES`] a phi of this root has, as far as a short search shows.
+    pub(super) fn vouch_for(&mut self, root: Value) -> Flags {
+        self.vouch(root, true)
+    }
+
+    /// Whether all that a root would depend on, had it no reference of its own, is alive.
+    pub(super) fn parents_live(&mut self, root: Value) -> bool {
+        self.vouch(root, false).contains(Flags::VOUCHED)
+    }
+
+    fn vouch(&mut self, root: Value, itself: bool) -> Flags {
+        let mut vouches = Flags::VOUCHES;
         if !self.has_any(mark::AT_RISK) {
-            return true;
+            return vouches;
         }
         let facts = self.facts;
         self.walk.start(facts, Lead::new(root, Access::Object));
         for _ in 0..REACH {
-            let Some(lead) = self.walk.next(facts, |_| true) else { return true };
-            match facts.trace.cell(lead.root).map(|cell| (cell, self.get(cell))) {
-                Some((cell, state)) if self.is_held(cell, &state, self.event) => {}
-                Some((_, state)) if state.marks() & mark::AT_RISK != 0 => return false,
-                Some((cell, state)) if !self.leans(cell, &state) => {}
-                _ => self.walk.climb(facts, lead),
+            let Some(lead) = self.walk.next(facts, |_| true) else { return vouches };
+            let cell = facts.trace.cell(lead.root).filter(|_| itself || lead.root != root);
+            let Some((cell, state)) = cell.map(|cell| (cell, self.get(cell))) else {
+                self.walk.climb(facts, lead);
+                continue;
+            };
+            if self.is_held(cell, &state, self.event) {
+                continue;
+            }
+            if self.may_be_dead(cell, &state) {
+                break;
+            }
+            let leans = self.leans(cell, &state);
+            if state.has(Flags::PARAM | Flags::SHAKY) || leans && state.has(Flags::VOUCHED) {
+                vouches -= Flags::SELF_RELIANT;
+            }
+            if leans && !state.has(Flags::VOUCHED) {
+                self.walk.climb(facts, lead);
             }
         }
-        false
+        Flags::empty()
     }
 
     /// Proves that a root is alive, and all that it depends on.
     pub(super) fn require_all(&mut self, root: Value, access: Access) -> Proof {
+        let mut vouched = SmallVec::<[Lead; 2]>::new();
+        self.follow(Lead::new(root, access), |this, cell, lead| {
+            let leans = this.require(cell, lead.if_parked)?;
+            let is_vouched = leans && this.get(cell).has(Flags::VOUCHED);
+            vouched.extend(is_vouched.then_some(lead));
+            Ok(leans && !is_vouched)
+        })?;
+        // What is behind these was alive, but the callers must learn which parameters that rests on.
+        vouched.into_iter().try_for_each(|lead| {
+            self.follow(lead, |this, cell, lead| Ok(this.require(cell, lead.if_parked).unwrap_or(true)))
+        })
+    }
+
+    /// Visits a root, and the parents of each root for which `visit` asks, while any is at risk.
+    fn follow(&mut self, first: Lead, mut visit: impl FnMut(&mut Self, usize, Lead) -> Proof<bool>) -> Proof {
         if !self.has_any(mark::AT_RISK) {
             return Ok(());
         }
         let facts = self.facts;
-        self.walk.start(facts, Lead::new(root, access));
+        self.walk.start(facts, first);
         for steps in 0.. {
             let (tables, table) = (&self.tables, self.now.table);
             let is_parked =
                 |root| facts.trace.cell(root).is_none_or(|cell| tables.get(table, cell).has(Flags::PARKED));
             let Some(lead) = self.walk.next(facts, is_parked) else { break };
-            if facts.trace.cell(lead.root).map_or(Ok(true), |cell| self.require(cell, lead.if_parked))? {
+            if facts.trace.cell(lead.root).map_or(Ok(true), |cell| visit(self, cell, lead))? {
                 self.walk.climb(facts, lead);
             }
             if steps == REACH {

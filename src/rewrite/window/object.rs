@@ -224,7 +224,23 @@ impl Windows<'_, '_> {
             && later.all(|event| event.pos == release.pos)
             && !facts.marks.fences.any(from..release.pos)
             && !facts.marks.pools.any(from..release.pos)
-            && (!is_phi || Dependence::of(facts, None, root).last_in(facts, from..release.pos).is_none())
+            && (!is_phi
+                || Dependence::of(facts, None, root).last_in(facts, from..release.pos).is_none()
+                    && (!facts.marks.writes.any(from..release.pos) || self.brings_its_reference(root)))
+    }
+
+    /// Whether no input of a phi has its reference still in a slot, to be handed over by a later write.
+    fn brings_its_reference(&self, phi: Value) -> bool {
+        let facts = self.facts;
+        facts.phi_inputs(phi).all(|(edge, input)| {
+            let end = facts.layout.span(edge.from).end;
+            let mut before = facts.events.within(input, 0..end).iter().rev().take(MAX_MEMBERS);
+            match before.find(|it| it.delta != 0 || it.has(Use::STORED)) {
+                Some(last) if last.is_retain() && facts.layout.dominates(last.pos, end - 1) => true,
+                Some(last) if last.has(Use::STORED) => false,
+                _ => !facts.may_be_loaded(input),
+            }
+        })
     }
 
     /// The return of `root` that follows `pos` with no call between.

@@ -340,3 +340,60 @@ join:
     release %s
     return
 }
+
+; A release that rises to a test for null must not pass a use through a select, though a retain follows that use.
+function @f(%x: owned ptr, %y, %c: i1) {
+    %null = eq %x, null
+    branch %null, join, some
+some:
+    jump join
+join:
+    %either = select %c, %x, %y
+    %v: i64 = load %either
+    retain %x
+    release %x
+    release %x
+    return
+}
+
+; The phi's reference is still the slot's until the store, so its release must not rise above the call.
+function @f(%c: i1) {
+    branch %c, some, join(null)
+some:
+    %old = load @g
+    jump join(%old)
+join(%p):
+    call @anything()
+    store @g, null
+    release %p
+    return
+}
+
+; A result that has given its reference back leans on the object that it came from again.
+declare @field(ptr) -> ptr effects(reads)
+function @f(%x: owned ptr) {
+    %null = eq %x, null
+    branch %null, join(null), some
+some:
+    %y = call @field(%x)
+    retain_rv %y
+    release %y
+    jump join(%y)
+join(%p):
+    call @look(%p)
+    release %x
+    return
+}
+
+; A function that does not count its parameter cannot rely on a callee to protect it, so its caller must.
+function @forwards(%x) internal {
+    call @pass(%x)
+    return
+}
+function @f() {
+    %x = load @g
+    retain %x
+    call @forwards(%x)
+    release %x
+    return
+}
