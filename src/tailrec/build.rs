@@ -5,7 +5,7 @@
 
 use hashbrown::HashMap;
 
-use super::accumulator::Pending;
+use super::accumulator::{Emit, Pending};
 use super::owning::Hold;
 use super::site::{Answer, Drop, Site};
 use super::{Plan, is_inert, root};
@@ -30,11 +30,10 @@ struct State {
 
 impl State {
     fn values(&self) -> impl Iterator<Item = Value> {
-        let pending = self.pending.scale.into_iter().chain(self.pending.total);
         self.holders
             .iter()
             .copied()
-            .chain(pending)
+            .chain(self.pending.values())
             .chain(self.known.into_iter().flatten())
             .chain(self.rewrapped)
     }
@@ -109,6 +108,7 @@ fn add_state(plan: &Plan, function: &mut Function, header: Block, bare: bool, fi
         holders: plan.owning.holders.iter().map(|_| carry(ValueDef::Null, Type::Ptr)).collect(),
         pending: Pending {
             scale: plan.accumulator.scale.map(|_| carry(ValueDef::Identity(BinaryOp::Mul), result)),
+            shift: plan.accumulator.shift.map(|_| carry(ValueDef::Identity(BinaryOp::Add), result)),
             total: plan.accumulator.total.map(|(op, _)| carry(ValueDef::Identity(op), result)),
         },
         known: any(|answer| matches!(answer, Answer::Other { .. }))
@@ -135,6 +135,17 @@ fn returns_bare(function: &Function, context: &Context, block: Block) -> bool {
         && offer(function, block).is_none()
 }
 
+impl Emit for Builder<'_> {
+    fn binary(&mut self, op: BinaryOp, args: [Value; 2], source: Inst) -> Value {
+        self.source = source;
+        self.compute(Op::Binary(op), &args, self.function.values[args[0]].ty)
+    }
+
+    fn constant(&mut self, def: ValueDef) -> Value {
+        self.function.add_value(def, self.function.result.map_or(FLAG, |result| result.ty))
+    }
+}
+
 impl Builder<'_> {
     fn push(&mut self, op: Op, args: &[Value], result: Option<Type>) -> Inst {
         let inst = self.function.derive_inst(InstData::new(op, args), result, self.source);
@@ -145,11 +156,6 @@ impl Builder<'_> {
     fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Value {
         let inst = self.push(op, args, Some(ty));
         self.function.insts[inst].result.expect("it was given a type")
-    }
-
-    fn binary(&mut self, op: BinaryOp, args: [Value; 2], source: Inst) -> Value {
-        self.source = source;
-        self.compute(Op::Binary(op), &args, self.function.values[args[0]].ty)
     }
 
     fn end(&mut self, op: Op, args: &[Value], edges: impl IntoIterator<Item = Edge>) {
@@ -223,8 +229,7 @@ impl Builder<'_> {
         let yes = self.function.add_value(ValueDef::Int(-1), FLAG);
         match (site.answer, next.known) {
             (Answer::Other { value, .. }, Some([known, outer])) => {
-                let own = accumulator
-                    .apply(next.pending, name(value), &mut |op, args, it| self.binary(op, args, it));
+                let own = accumulator.apply(next.pending, name(value), self);
                 next.known = Some([yes, self.compute(Op::Select, &[known, outer, own], ty)]);
             }
             (Answer::Rewrapped, _) => next.rewrapped = next.rewrapped.and(Some(yes)),
@@ -232,9 +237,7 @@ impl Builder<'_> {
             _ => {
                 let mut steps = site.steps.clone();
                 steps.iter_mut().for_each(|step| step.operand = name(step.operand));
-                let zero = self.function.add_value(ValueDef::Identity(BinaryOp::Add), ty);
-                next.pending = accumulator
-                    .defer(next.pending, &steps, zero, &mut |op, args, it| self.binary(op, args, it));
+                next.pending = accumulator.defer(next.pending, &steps, self);
             }
         }
         next
@@ -314,11 +317,9 @@ impl Builder<'_> {
             self.block = otherwise;
         }
         self.release_holders();
-        if let Some(value) = value.filter(|_| self.state.pending.scale.or(self.state.pending.total).is_some())
-        {
+        if let Some(value) = value.filter(|_| self.state.pending.values().next().is_some()) {
             let (accumulator, pending) = (self.plan.accumulator, self.state.pending);
-            self.function.insts[exit].args[0] =
-                accumulator.apply(pending, value, &mut |op, args, it| self.binary(op, args, it));
+            self.function.insts[exit].args[0] = accumulator.apply(pending, value, self);
         }
         self.function.blocks[self.block].insts.extend(rest);
     }

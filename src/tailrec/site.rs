@@ -202,7 +202,7 @@ impl Walk<'_> {
         if self.derived.contains(&operand) || reversed && Some(right) != self.latest {
             return Err(Obstacle::UsesResult(inst));
         }
-        self.site.steps.push(Step { inst, op, operand, reversed });
+        self.site.steps.push(Step { inst, op, operand, reversed, ty: self.function.values[left].ty });
         self.latest = data.result;
         self.derived.extend(data.result);
         Ok(())

@@ -87,3 +87,18 @@ define void @backtrace() {
 }
 
 !0 = !{}
+
+define i32 @profiled(i32 %n) !prof !90 {
+  %done = icmp eq i32 %n, 0
+  br i1 %done, label %base, label %step, !prof !91
+base:
+  ret i32 -64
+step:
+  %m = sub i32 %n, 1
+  %rest = call i32 @profiled(i32 %m)
+  %half = lshr exact i32 %rest, 1
+  ret i32 %half
+}
+
+!90 = !{!"function_entry_count", i64 1000}
+!91 = !{!"branch_weights", i32 100, i32 900}

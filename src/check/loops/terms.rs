@@ -1,7 +1,8 @@
 //! Runs a straight path on symbols. Equal terms stand for equal values.
 //!
 //! A term is a polynomial over atoms, so the order of wrapping sums, differences, products and left shifts does not
-//! show. The other associative and commutative operations are flattened and sorted.
+//! show. The other associative and commutative operations are flattened and sorted. A right shift is an arithmetic
+//! one, which goes inside masks and adds up, and for a logical one a mask besides.
 
 use std::collections::BTreeMap;
 
@@ -26,6 +27,12 @@ pub enum Atom {
     /// Two to the power of a term.
     Power(Term),
     Flat(BinaryOp, Vec<Term>),
+    /// The sum of these amounts without wrapping, or the index of the top bit if that is less.
+    Amount(Vec<Term>),
+    /// An arithmetic right shift of the first term by each of the others.
+    Shifted(Vec<Term>),
+    /// All ones, after a logical right shift.
+    Mask(Term),
     /// The result of any other operation. Where that does not say it all, the instruction does.
     Run(Op, Option<Inst>, Option<Type>, Vec<Term>),
 }
@@ -77,7 +84,10 @@ impl Terms {
         let open = |term: &Term| self.nodes[term.0].1;
         let is_open = match &node {
             Node::Sum(sum) => sum.keys().flatten().any(open),
-            Node::Atom(Atom::Flat(_, terms) | Atom::Run(.., terms)) => terms.iter().any(open),
+            Node::Atom(
+                Atom::Flat(_, terms) | Atom::Amount(terms) | Atom::Shifted(terms) | Atom::Run(.., terms),
+            ) => terms.iter().any(open),
+            Node::Atom(Atom::Mask(term) | Atom::Power(term)) => open(term),
             Node::Atom(atom) => matches!(atom, Atom::Unknown(_)),
         };
         *self.index.entry(node.clone()).or_insert_with(|| {
@@ -117,7 +127,11 @@ impl Terms {
         let (left, right, mut sum) = (self.polynomial(a), self.polynomial(b), Polynomial::new());
         let mut add = |product: Vec<Term>, times: i64| *sum.entry(product).or_default() += times;
         match op {
-            Lshr | Ashr => return None,
+            Ashr => return Some(self.shift(a, b)),
+            Lshr => {
+                let parts = [self.shift(a, b), self.atom(Atom::Mask(b))];
+                return Some(self.flatten(And, parts));
+            }
             Add | Sub => {
                 left.into_iter().for_each(|(product, times)| add(product, times));
                 right
@@ -150,6 +164,45 @@ impl Terms {
         }
         all.sort_unstable();
         if let [only] = all[..] { only } else { self.atom(Atom::Flat(op, all)) }
+    }
+
+    /// The amounts that a shift by this term adds up.
+    fn amounts(&self, term: Term) -> Vec<Term> {
+        match self.as_atom(term) {
+            Some(Atom::Amount(amounts)) => amounts.clone(),
+            _ if self.constant(term) == Some(ValueDef::Identity(BinaryOp::Add)) => Vec::new(),
+            _ => vec![term],
+        }
+    }
+
+    /// The lesser of a term and the index of the top bit. A sum of two such terms has not wrapped.
+    fn clamp(&mut self, term: Term) -> Term {
+        let is_clamped = |term: &Term| matches!(self.as_atom(*term), Some(Atom::Amount(_)));
+        let sum = self.polynomial(term);
+        let is_small = sum.values().sum::<i64>() == 2
+            && sum
+                .iter()
+                .all(|(product, &times)| times > 0 && matches!(&product[..], [only] if is_clamped(only)));
+        let parts =
+            sum.iter().flat_map(|(product, &times)| (0..times).flat_map(|_| self.amounts(product[0])));
+        let mut amounts = if is_small { parts.collect() } else { self.amounts(term) };
+        amounts.sort_unstable();
+        self.atom(Atom::Amount(amounts))
+    }
+
+    fn shift(&mut self, term: Term, amount: Term) -> Term {
+        let mut terms = match self.as_atom(term).cloned() {
+            Some(Atom::Flat(BinaryOp::And, parts)) => {
+                let parts: Vec<_> = parts.into_iter().map(|part| self.shift(part, amount)).collect();
+                return parts.into_iter().reduce(|a, b| self.flatten(BinaryOp::And, [a, b])).unwrap_or(term);
+            }
+            Some(Atom::Constant(ValueData { def: ValueDef::Identity(BinaryOp::And), .. })) => return term,
+            Some(Atom::Shifted(terms)) => terms,
+            _ => vec![term],
+        };
+        terms.extend(self.amounts(amount));
+        terms[1..].sort_unstable();
+        if let [only] = terms[..] { only } else { self.atom(Atom::Shifted(terms)) }
     }
 
     /// The term for a value that exists before the path.
@@ -244,6 +297,10 @@ impl Terms {
             (Op::Select, &[condition, a, b]) if let Some(ValueDef::Int(truth)) = self.constant(condition) => {
                 return Some(if truth == 0 { b } else { a });
             }
+            (Op::Binary(BinaryOp::Umin), &[a, _]) if clamps_a_shift(function, data) => {
+                return Some(self.clamp(a));
+            }
+            (Op::Binary(op @ (BinaryOp::Lshr | BinaryOp::Ashr)), &[a, b]) => return self.binary(op, a, b),
             (Op::Binary(op), &[a, b]) if self.is_open(a) || self.is_open(b) => return self.binary(op, a, b),
             _ => {}
         }
@@ -252,6 +309,14 @@ impl Terms {
         events.extend((!pair.effects(data).is_empty()).then_some(Event::Effect(term)));
         Some(term)
     }
+}
+
+/// Whether a minimum is with the index of the top bit. Only one that was made for a shift is read that way.
+fn clamps_a_shift(function: &Function, minimum: &InstData) -> bool {
+    let made_for = minimum.origin.map(|origin| function.insts[origin].op);
+    let ValueData { def, ty } = function.values[minimum.args[1]];
+    matches!(made_for, Some(Op::Binary(BinaryOp::Lshr | BinaryOp::Ashr)))
+        && matches!(ty, Type::Int(bits @ 2..) if def == ValueDef::Int(i64::from(bits) - 1))
 }
 
 /// Whether a branch tests a value for null, and its first edge only counts that value before it joins the second.

@@ -1,7 +1,9 @@
-//! The header of a function: conventions, and what makes a copy its own function.
+//! The header of a function: conventions, its profile, and what makes a copy its own function.
 
 use super::Writer;
 use super::splice::Output;
+use crate::analysis::Layout;
+use crate::analysis::frequency::Frequencies;
 use crate::ir::{FuncId, Function, InstData, Op, Ownership};
 use crate::llvm::attrs::ownership_attribute;
 use crate::llvm::lex::{Cursor, Span, tokens, unquote};
@@ -46,6 +48,9 @@ pub fn edit(writer: &Writer, header: &Header, id: FuncId, output: &mut Output) {
             }
         }
     }
+    if let Some((node, count)) = entry_count(writer, header, &writer.module.functions[id]) {
+        output.replace(node, &count);
+    }
     for slot in overwritten(header, &writer.module.functions[id]) {
         for token in tokens(text, slot.attrs_span) {
             if matches!(token.span.of(text), "readonly" | "readnone") {
@@ -63,6 +68,26 @@ pub fn edit(writer: &Writer, header: &Header, id: FuncId, output: &mut Output) {
             output.replace(Span::at(slot.attrs_span.end), &format!(" {attribute}"));
         }
     }
+}
+
+/// For a function that has a profile and is now a loop: its node, and one without the calls that are gone.
+fn entry_count(writer: &Writer, header: &Header, function: &Function) -> Option<(Span, String)> {
+    let (text, entry) = (writer.source.text, function.blocks.get(function.entry())?);
+    let jump = &function.insts[*entry.insts.last()?];
+    function.insts[jump.origin.filter(|_| jump.op == Op::Jump)?].call()?;
+    let key = tokens(text, header.after_params()).find(|token| token.span.of(text) == "!prof")?;
+    let name = Cursor::new(text, key.span.end).node(drop).ok()?;
+    let node = writer.source.metadata.resolve(text, name);
+    let mut fields = tokens(text, node).skip_while(|it| !it.span.of(text).contains("function_entry_count"));
+    let (count, calls) =
+        fields.find_map(|token| Some((token.span, token.span.of(text).parse::<u64>().ok()?)))?;
+    let layout = Layout::new(function);
+    let trips = Frequencies::new(function, &layout).block(&layout, entry.edges[0].to);
+    let left = ((calls as f64 / trips).round() as u64).clamp(calls.min(1), calls);
+    // The node may be shared, so the new one is written in place of its name.
+    let [before, after] =
+        [Span::new(node.start, count.start), Span::new(count.end, node.end)].map(|it| it.of(text));
+    Some((name, format!("{}{left}{after}", before.trim_start_matches("distinct "))))
 }
 
 /// A span with the space before it, if there is one.
