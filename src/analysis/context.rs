@@ -15,6 +15,8 @@ pub struct Callee {
     pub contract: Contract,
     /// The contract was read off the body, so it assumes nothing.
     pub seen: bool,
+    /// Bit `i`: it does nothing with argument `i` but load through it.
+    pub only_loads: u16,
 }
 
 /// What is known about a global variable.
@@ -39,7 +41,7 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// Knows declarations only; [`summarize`](super::summary::summarize) adds what bodies tell.
     pub fn new(module: &Module, runtime: &'a Runtime) -> Self {
-        let unseen = |function| Callee { contract: runtime.contract(function), seen: false };
+        let unseen = |function| Callee { contract: runtime.contract(function), seen: false, only_loads: 0 };
         let globals = module.globals.values().map(|global| GlobalFacts {
             constant: global.constant,
             inert: global.inert || runtime.immortal.contains(&global.name),

@@ -80,6 +80,12 @@ impl Counts {
             if matches!(facts.function.values[root].def, ValueDef::Param(_)) {
                 work.extend(facts.roots.inputs(facts.function, &facts.layout, root));
             }
+            // What a phi holds, it need not lean on its inputs for.
+            let phis =
+                facts.events.of(root).iter().filter(|event| event.feeds_phi()).map(|event| event.value);
+            work.extend(
+                phis.filter(|&phi| facts.events.of(phi).iter().any(|it| it.delta < 0 || it.feeds_phi())),
+            );
             chosen.push((facts.origin(root), root, anchor));
         }
         chosen.sort_unstable_by_key(|&(origin, root, _)| (origin, root));
@@ -110,13 +116,12 @@ impl Counts {
     pub fn candidates<'a>(facts: &'a Facts) -> impl Iterator<Item = Value> + 'a {
         let retained = |root: Value| facts.events.of(root).iter().any(|event| event.is_retain());
         let any_retained = facts.events.counted.iter().any(|&root| retained(root));
-        let is_phi = |root: Value| matches!(facts.function.values[root].def, ValueDef::Param(block) if block != facts.function.entry());
         facts
             .events
             .counted
             .iter()
             .copied()
-            .filter(move |&root| any_retained && (is_phi(root) || retained(root)))
+            .filter(move |&root| any_retained && (facts.function.is_phi(root) || retained(root)))
     }
 
     /// The index of a root's thread.

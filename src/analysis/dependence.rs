@@ -121,11 +121,14 @@ fn needs_of<'a>(
             _ => false,
         });
         offered = matches!(inst.rc(), Some(RcOp::AutoreleaseRv | RcOp::RetainAutoreleaseRv)).then_some(pos);
+        // So is what a callee returns, until the handshake is over.
+        let accepts = matches!(inst.rc(), Some(RcOp::RetainRv | RcOp::ClaimRv)) && facts.follows_call(event);
         // A parent must outlast the instruction, and so take no part in it.
         let shields =
             |parent: Value| held(parent, pos) && facts.events.within(parent, pos..pos + 1).is_empty();
         let needed = event.has(Use::USED)
             && !returns
+            && !accepts
             && !held(value, pos)
             && !parents.clone().any(|it| shields(seen[it].0));
         needed

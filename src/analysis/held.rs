@@ -18,7 +18,7 @@
 use super::counts::AtSegment;
 use super::thread::{Flow, Meet, PATIENCE, Thread, Threads};
 use super::{Counts, Event, Facts, Pos, Use};
-use crate::ir::{Op, Ownership, RcOp, Value, ValueDef};
+use crate::ir::{Op, Ownership, RcOp, Value};
 
 /// The most references that one phi is taken to carry.
 const MAX_CARRIED: u16 = 2;
@@ -107,8 +107,8 @@ impl Meet for Ahead {
 impl Counts {
     pub(super) fn find_held(&mut self, facts: &Facts) {
         let count = self.roots.len();
-        let is_phi = |thread: &Thread| matches!(facts.function.values[thread.root].def, ValueDef::Param(it) if it != facts.function.entry());
-        let phis: Vec<usize> = (0..count).filter(|&index| is_phi(&self.graph.threads[index])).collect();
+        let phis: Vec<usize> =
+            (0..count).filter(|&index| facts.function.is_phi(self.graph.threads[index].root)).collect();
         let feeds_phi = |thread: &Thread| facts.events.of(thread.root).iter().any(Event::feeds_phi);
         let feeders: Vec<usize> = match phis.is_empty() {
             true => Vec::new(),
@@ -312,10 +312,7 @@ fn probably_gives(facts: &Facts, event: &Event) -> bool {
 /// Whether a root is a phi or a select. Where a compiler knows which input that is, it uses the input's
 /// name, so a reference may be taken under one name and given up under the other.
 fn is_merge(facts: &Facts, root: Value) -> bool {
-    match facts.function.values[root].def {
-        ValueDef::Param(block) => block != facts.function.entry(),
-        _ => facts.function.producer(root).is_some_and(|inst| inst.op == Op::Select),
-    }
+    facts.function.is_phi(root) || facts.function.producer(root).is_some_and(|inst| inst.op == Op::Select)
 }
 
 /// Whether the event makes its root an input of a phi or a select.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::slots::Slots;
 use super::{Context, Layout};
-use crate::ir::{Block, Effects, Function, Op, RcOp, Type, Value, ValueDef};
+use crate::ir::{Block, Effects, Function, InstData, Op, RcOp, Type, Value, ValueDef};
 
 /// Each pass can see through one more level of loop phis and stack slots.
 const MAX_PASSES: usize = 4;
@@ -171,6 +171,8 @@ impl Roots {
         found: &HashMap<Value, Value>,
     ) {
         let mut loads: SmallVec<[(Value, Value); IN_VIEW]> = SmallVec::new();
+        // The roots retained since the last barrier. A release of one runs no destructor.
+        let mut retained: SmallVec<[Value; IN_VIEW]> = SmallVec::new();
         for &block in &layout.order {
             let data = &function.blocks[block];
             for (index, &param) in data.params.iter().enumerate() {
@@ -182,10 +184,27 @@ impl Roots {
                     twin.map_or(Identity::of(param), |it| self.identity(function, it));
             }
             loads.clear();
+            retained.clear();
             for inst in data.insts.iter().map(|&inst| &function.insts[inst]) {
-                let disturbs = Effects::WRITES | Effects::RELEASES | Effects::SYNCS;
-                if !loads.is_empty() && context.effects(inst).intersects(disturbs) {
-                    loads.clear();
+                let operand_root = || self.root(function, inst.args[0]);
+                match inst.op {
+                    Op::Rc(RcOp::Retain) if retained.len() < IN_VIEW => retained.push(operand_root()),
+                    _ if loads.is_empty() && retained.is_empty() => {}
+                    Op::Rc(RcOp::Release)
+                        if let Some(index) = retained.iter().position(|&it| it == operand_root()) =>
+                    {
+                        retained.swap_remove(index);
+                    }
+                    Op::Store if !inst.effects.contains(Effects::SYNCS) => {
+                        loads.retain(|load| is_other_field(function, inst, load.0));
+                    }
+                    _ => {
+                        let effects = context.effects(inst);
+                        if effects.intersects(Effects::WRITES | Effects::RELEASES | Effects::SYNCS) {
+                            loads.clear();
+                            retained.clear();
+                        }
+                    }
                 }
                 if inst.rc().is_some_and(RcOp::forwards) {
                     let Identity { root, address } = self.identity(function, inst.args[0]);
@@ -236,4 +255,14 @@ impl Roots {
             .find(|&other| inputs(other).eq(inputs(index)))
             .map(|it| params[it])
     }
+}
+
+/// Whether a store of a pointer is to another field than `address`, of what is plainly the same object.
+fn is_other_field(function: &Function, store: &InstData, address: Value) -> bool {
+    let field = |address: Value| match function.producer(function.resolve(address)) {
+        Some(InstData { op: Op::Offset(Some(bytes)), args, .. }) => (function.resolve(args[0]), *bytes),
+        _ => (function.resolve(address), 0),
+    };
+    let (written, read) = (field(store.args[0]), field(address));
+    function.values[store.args[1]].ty == Type::Ptr && written.0 == read.0 && written.1.abs_diff(read.1) >= 8
 }

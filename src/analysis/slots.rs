@@ -14,6 +14,8 @@ const POINTER_BYTES: i64 = 8;
 pub struct Slot {
     /// Its address is used for more than loads and stores.
     pub escapes: bool,
+    /// Code that the function does not show may write it.
+    pub shared: bool,
     /// It is a closure, which callees only read.
     pub closure: bool,
 }
@@ -87,10 +89,17 @@ impl Slots {
                         });
                     }
                     (Op::Rc(op), _) if !op.forwards() && op != RcOp::RetainBlock => {
-                        slot.escapes = true;
+                        (slot.escapes, slot.shared) = (true, true);
                         writes.push(write(Some(POINTER_BYTES), None));
                     }
-                    _ => slot.escapes = true,
+                    (Op::Call(call), _)
+                        if !call.fixed
+                            && index < inst.arguments().len().min(16)
+                            && context.callee(&call).only_loads >> index & 1 == 1 =>
+                    {
+                        slot.escapes = true;
+                    }
+                    _ => (slot.escapes, slot.shared) = (true, true),
                 }
             }
         }
@@ -103,7 +112,7 @@ impl Slots {
             let clear =
                 writes.get(index + 1).is_none_or(|next| next.base != write.base || next.start >= write.end);
             let slot = slots[write.base.index()].unwrap_or_default();
-            if before <= write.start && clear && write.end != i64::MAX && (slot.closure || !slot.escapes) {
+            if before <= write.start && clear && write.end != i64::MAX && (slot.closure || !slot.shared) {
                 sole.insert((write.base, write.start), write);
             }
             reach = (Some(write.base), before.max(write.end));

@@ -76,13 +76,14 @@ impl Spare<'_> {
 impl Flow<u16> for Spare<'_> {
     fn through(&mut self, index: usize, mut spare: u16) -> u16 {
         let segment = &self.graph.segments[index];
-        let mut at = segment.span.start;
+        let (mut at, mut before) = (segment.span.start, spare);
         for index in segment.events.clone() {
             let (event, counts) = (&self.facts.events.all[index], self.counts.events[index]);
+            // All the operands of one instruction start from the same count.
             if at <= event.pos {
                 spare = self.over(spare, counts.held_before, at..event.pos);
+                before = spare;
             }
-            let before = spare;
             if event.is_release() && spare == 0 && !self.counts.barriers.has(event.pos) {
                 self.counts.barriers.insert(event.pos);
                 self.retreated = true;

@@ -13,7 +13,7 @@ use super::context::Callee;
 use super::dependence::Dependence;
 use super::thread::{Flow, Meet};
 use super::{Context, Counts, Facts, Pos, Use};
-use crate::ir::{Effects, FuncId, Function, Linkage, Module, Op, Ownership, Type, Value};
+use crate::ir::{Effects, FuncId, Function, InstData, Linkage, Module, Op, Ownership, Type, Value};
 use crate::runtime::Passing;
 
 /// The effects that a body tells. Whether it ends is not looked into.
@@ -63,15 +63,22 @@ impl CallGraph {
 }
 
 /// Replaces the contracts of functions that are called directly by what their bodies show.
-pub fn summarize(module: &Module, calls: &CallGraph, context: &mut Context) {
+/// `trusted` says for which linkages the body is the one that runs.
+pub fn summarize(
+    module: &Module,
+    calls: &CallGraph,
+    context: &mut Context,
+    trusted: impl Fn(Linkage) -> bool,
+) {
     let called = module.functions.keys().filter(|&id| !calls.callers[id].is_empty());
     let mut work: BTreeSet<_> = called.map(|id| (calls.height[id], id)).collect();
     let mut declared = SecondaryMap::new();
     for &(_, id) in &work {
         let callee = &mut context.callees[id];
         declared[id] = callee.contract.effects;
-        if module.functions[id].linkage != Linkage::Replaceable {
+        if trusted(module.functions[id].linkage) {
             callee.seen = true;
+            callee.only_loads = only_loads(&module.functions[id]);
             callee.contract.effects -= INFERRED;
             callee.contract.method = false;
             let unknown = callee.contract.params.iter_mut().filter(|it| it.contains(Passing::MAY_TAKE));
@@ -94,6 +101,27 @@ pub fn summarize(module: &Module, calls: &CallGraph, context: &mut Context) {
             }
         }
     }
+}
+
+/// The parameters, as bits, that are only addresses of loads, directly or at one offset.
+fn only_loads(function: &Function) -> u16 {
+    let params = &function.blocks[function.entry()].params;
+    let bit = |value: Value| {
+        params.iter().take(16).position(|&it| it == function.resolve(value)).map_or(0, |it| 1 << it)
+    };
+    let inside = |value: Value| match function.producer(function.resolve(value)) {
+        Some(inst) if matches!(inst.op, Op::Offset(_)) => bit(inst.args[0]),
+        _ => 0,
+    };
+    let of_inst = |inst: &InstData| match inst.op {
+        Op::Load { .. } | Op::Nop => 0,
+        Op::Offset(_) => inside(inst.args[0]),
+        _ => inst.args.iter().fold(0, |bits, &arg| bits | bit(arg) | inside(arg)),
+    };
+    let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
+    let otherwise =
+        function.placed().map(|(_, inst)| of_inst(inst)).chain(passed.map(|&arg| bit(arg) | inside(arg)));
+    params.iter().fold(0, |bits, &param| bits | bit(param)) & !otherwise.fold(0, |a, b| a | b)
 }
 
 /// Adds to a contract what the body does, given what is so far known of the functions that it calls.

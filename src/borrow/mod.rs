@@ -13,8 +13,11 @@
 //! [`survey`] reads each function once. [`plan`] goes from callers to callees and gives each call the *version*
 //! of its callee that costs least. [`apply`] makes the versions: in place if no caller needs the original,
 //! else as internal copies. No release is added after a call in tail position, and no life gets longer.
+//!
+//! First, [`localize`] gives the pass bodies that it can rely on in place of some that the linker may replace.
 
 mod apply;
+pub mod localize;
 mod plan;
 mod survey;
 
@@ -39,7 +42,7 @@ pub fn borrow(module: &mut Module, calls: &CallGraph, env: Env) -> Vec<FuncId> {
         !calls.callers[id].is_empty()
             && !function.fixed
             && !function.variadic
-            && function.linkage != Linkage::Replaceable
+            && !function.linkage.is_replaceable()
             && function.params.iter().chain(&function.result).any(|param| param.ty == Type::Ptr)
             && function.placed().any(|(_, inst)| inst.rc().is_some())
             && function.placed().all(|(_, inst)| inst.call().is_none_or(|call| call.tail != Tail::Must))
@@ -51,7 +54,7 @@ pub fn borrow(module: &mut Module, calls: &CallGraph, env: Env) -> Vec<FuncId> {
         involved.push(id);
         involved.extend(&calls.callers[id]);
     }
-    if involved.is_empty() || !env.rules.cancel_pairs() {
+    if involved.is_empty() {
         return Vec::new();
     }
     involved.sort_unstable();

@@ -221,7 +221,10 @@ impl Surveyor<'_> {
                 .thread_of(event.value)
                 .filter(|_| event.feeds_phi())
                 .map(|phi| &self.counts.roots[phi]);
-            walks |= phi.is_some_and(|phi| phi.borrows) && facts.layout.on_cycle(facts.origin(event.value));
+            // Owning the first node of a walk would mean counting every other.
+            walks |= phi.is_some_and(|phi| phi.borrows)
+                && facts.layout.on_cycle(facts.origin(event.value))
+                && facts.may_be_loaded(event.value);
             let inst = facts.inst(event.pos);
             if let Some(callee) =
                 inst.call().and_then(|call| call.callee).filter(|&it| facts.context.callees[it].seen)

@@ -27,8 +27,10 @@ pub struct Ahead {
     pub pool_debt: i32,
     /// The result's releases less its retains, on the path with the most. A guess, like the debts.
     pub releases: i8,
-    /// On some path a reference may be taken or given up under this name.
-    pub is_named: bool,
+    /// On some path a reference may be taken under this name.
+    pub gains: bool,
+    /// On some path one may be given up under it.
+    pub loses: bool,
     /// The input counts it with an operation that does not accept null.
     pub is_object: bool,
     /// The input uses it on some path, so it is alive in the input here.
@@ -54,7 +56,8 @@ impl Ahead {
         Self {
             is_object: self.is_object && other.is_object,
             is_used: self.is_used || other.is_used,
-            is_named: self.is_named || other.is_named,
+            gains: self.gains || other.gains,
+            loses: self.loses || other.loses,
             releases: self.releases.max(other.releases),
             ..joined
         }
@@ -62,9 +65,9 @@ impl Ahead {
 
     fn plus(self, other: Self) -> Self {
         let (is_object, is_used) = (self.is_object || other.is_object, self.is_used || other.is_used);
-        let is_named = self.is_named || other.is_named;
+        let (gains, loses) = (self.gains || other.gains, self.loses || other.loses);
         if self.is_open || other.is_open {
-            return Self { is_open: true, is_object, is_used, is_named, ..Self::default() };
+            return Self { is_open: true, is_object, is_used, gains, loses, ..Self::default() };
         }
         Self {
             plain: self.plain.saturating_add(other.plain).max(0),
@@ -74,16 +77,18 @@ impl Ahead {
             releases: (self.releases + other.releases).clamp(0, MAX_RELEASES),
             is_object,
             is_used,
-            is_named,
+            gains,
+            loses,
             is_open: false,
         }
     }
 
     /// What is ahead just before an act on this root, unless the act changes nothing.
     fn before(self, act: Act) -> Option<Self> {
-        let named = Self { is_named: true, ..Self::default() };
+        let zero = Self::default();
+        let (gains, loses) = (Self { gains: true, ..zero }, Self { loses: true, ..zero });
         Some(self.plus(match act {
-            Act::Define(..) => return Some(Self::default()),
+            Act::Define(..) => return Some(zero),
             Act::Count(count, side, manner) => {
                 let sign = if count == Count::Retain { -1 } else { 1 };
                 let consumed = sign * i32::from(side.in_input());
@@ -95,16 +100,18 @@ impl Ahead {
                     releases: sign as i8 * i8::from(side.in_result() && count != Count::Autorelease),
                     is_object: manner.contains(Manner::OLD_STRICT),
                     is_used: side.in_input(),
-                    ..named
+                    ..if count == Count::Retain { gains } else { loses }
                 }
             }
-            Act::Use(_) | Act::Touch if !self.is_used => Self { is_used: true, ..Self::default() },
-            Act::Take | Act::Assign(_) => Self { plain: 1, strict: 1, ..named },
-            Act::Choose(_) => return Some(Self { strict: 0, is_named: true, ..self }),
-            Act::ComeBack => Self { plain: -1, ..named },
-            Act::Give | Act::Compare(_) => Self { strict: -1, ..named },
-            Act::Shift(shift) | Act::Return { shift, .. } => Self { debt: shift.into(), ..named },
-            Act::Escape | Act::Store { .. } | Act::Replace(_) if !self.is_named => named,
+            Act::Use(_) | Act::Touch if !self.is_used => Self { is_used: true, ..zero },
+            Act::Take | Act::Assign(_) => Self { plain: 1, strict: 1, ..loses },
+            Act::Choose(_) => return Some(Self { strict: 0, loses: true, ..self }),
+            Act::ComeBack => Self { plain: -1, ..gains },
+            Act::Give => Self { strict: -1, ..gains },
+            Act::Compare(_) => Self { strict: -1, loses: true, ..gains },
+            Act::Shift(shift) | Act::Return { shift, .. } => Self { debt: shift.into(), ..zero },
+            Act::Escape | Act::Store { .. } if !self.loses => loses,
+            Act::Replace(_) if !self.gains => gains,
             _ => return None,
         }))
     }
@@ -185,8 +192,8 @@ impl Outlook {
             if let Some(arg) = facts.trace.cell(arg) {
                 let (own, phi) = (*self.tables.get(table, arg), *self.tables.get(start, param));
                 // While the input has a name too, the phi's references may yet be taken under that one.
-                let strict = if own.is_named { 0 } else { phi.strict };
-                self.tables.set(&mut table, arg, Ahead { strict, is_named: true, ..own.plus(phi) });
+                let strict = if own.gains || own.loses { 0 } else { phi.strict };
+                self.tables.set(&mut table, arg, Ahead { strict, loses: true, ..own.plus(phi) });
             }
         }
         if let Some(absent) = facts.absent(edge) {

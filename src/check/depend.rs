@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::memory::Address;
 use super::trace::{Access, Facts, Role};
-use crate::ir::{Block, Op, RcOp, Value, ValueDef};
+use crate::ir::{Block, Op, RcOp, Value};
 
 /// A root to look at, and why.
 #[derive(Clone, Copy)]
@@ -58,8 +58,7 @@ impl Walk {
 
     /// Goes on to the parents of a root.
     pub fn climb(&mut self, facts: Facts, lead: Lead) {
-        let function = facts.aligned.pair.before;
-        if matches!(function.values[lead.root].def, ValueDef::Param(block) if block != function.entry()) {
+        if facts.aligned.pair.before.is_phi(lead.root) {
             let phis = self.phis.get_or_insert_with(|| phi_parents(facts));
             let parents = phis.get(&lead.root).into_iter().flatten();
             // A phi may stand for a slot, at any offset.

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::fault::{Fault, FaultKind};
 use crate::Spelling;
-use crate::ir::{FuncId, Function, Linkage, Module, Ownership, Param, Type, ValueDef};
+use crate::ir::{FuncId, Function, InstData, Linkage, Module, Op, Ownership, Param, Type, Value, ValueDef};
 use crate::runtime::{Contract, Runtime};
 
 /// The two modules.
@@ -23,6 +23,8 @@ pub struct Link<'a> {
     namesakes: Vec<Option<FuncId>>,
     /// For each function of the input, then for indirect calls.
     contracts: Vec<OnceLock<Box<Contract>>>,
+    /// For each function of the result, which parameters it only loads through.
+    loaded: Vec<OnceLock<Vec<bool>>>,
 }
 
 /// How many more references pass with a parameter or result than did in the input.
@@ -70,7 +72,8 @@ impl<'a> Link<'a> {
             originals.push(namesake(id).or_else(copied));
         }
         let contracts = std::iter::repeat_with(OnceLock::new).take(count + 1).collect();
-        Self { before, after, runtime, foreign, originals, namesakes, contracts }
+        let loaded = vec![OnceLock::new(); after.functions.len()];
+        Self { before, after, runtime, foreign, originals, namesakes, contracts, loaded }
     }
 
     /// The function of the input that one of the result is, or is a copy of.
@@ -91,9 +94,51 @@ impl<'a> Link<'a> {
 
     /// Whether callers may rely on the body of a function of the result.
     pub fn is_visible(&self, id: FuncId) -> bool {
-        let visible = |function: &Function| function.is_defined() && function.linkage != Linkage::Replaceable;
-        visible(&self.after.functions[id])
-            && self.original(id).is_some_and(|old| visible(&self.before.functions[old]))
+        let (new, old) =
+            (&self.after.functions[id], self.original(id).map(|old| &self.before.functions[old]));
+        // A copy of an equivalent body is one of those that the linker could have chosen.
+        let was_visible = |old: &Function| match old.linkage {
+            Linkage::Equivalent => new.linkage == Linkage::Internal && new.name != old.name,
+            linkage => !linkage.is_replaceable(),
+        };
+        new.is_defined()
+            && !new.linkage.is_replaceable()
+            && old.is_some_and(|old| old.is_defined() && was_visible(old))
+    }
+
+    /// Whether a call in the result does nothing with an argument but load through it.
+    pub fn only_loads(&self, call: &InstData, index: usize) -> bool {
+        let find = |function: &Function| {
+            let params = &function.blocks[function.entry()].params;
+            let mut loaded = vec![true; params.len()];
+            let mut used = |mut value: Value| {
+                // Offsets can form a cycle in unreachable code, which leads to no parameter.
+                for _ in 0..function.insts.len() {
+                    match function.producer(function.resolve(value)) {
+                        Some(data) if matches!(data.op, Op::Offset(_) | Op::Copy) => value = data.args[0],
+                        _ => break,
+                    }
+                }
+                params
+                    .iter()
+                    .position(|&it| it == function.resolve(value))
+                    .into_iter()
+                    .for_each(|it| loaded[it] = false);
+            };
+            let others = function
+                .placed()
+                .filter(|(_, it)| !matches!(it.op, Op::Load { .. } | Op::Offset(_) | Op::Copy | Op::Nop));
+            let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
+            others.flat_map(|(_, data)| &data.args).chain(passed).for_each(|&arg| used(arg));
+            loaded
+        };
+        let callee =
+            call.call().filter(|it| !it.fixed).and_then(|it| it.callee).filter(|&id| self.is_visible(id));
+        callee.is_some_and(|id| {
+            index < call.arguments().len()
+                && self.loaded[id.index()].get_or_init(|| find(&self.after.functions[id])).get(index)
+                    == Some(&true)
+        })
     }
 
     /// Checks all but the bodies, and adds the functions that new conventions concern to `wanted`.

@@ -2,15 +2,19 @@
 
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::align::{Aligned, Row, is_copy};
 use super::graph::Sweeps;
 use super::summary::{BARRIER, Callee, Summaries};
 use super::table::{Cell, Table, Tables};
+use super::tactic::Tactic;
 use crate::ir::{Effects, Function, Inst, InstData, Op, RcOp, Type, Value, ValueDef};
 
 /// The widest pointer, in bytes.
 const POINTER: i64 = 8;
+/// How many loads are followed past stores.
+const MAX_INTACT: usize = 16;
 
 /// An address, as a base and a distance from it if that is constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,11 +74,15 @@ pub fn is_store(op: Op) -> bool {
 pub fn slots(aligned: &Aligned, addresses: &[Address]) -> Vec<Slot> {
     let (function, link) = (aligned.pair.before, aligned.pair.link);
     let mut slots = vec![Slot::default(); function.values.len()];
-    for (_, data) in function.placed() {
+    for &row in aligned.cfg.order().iter().flat_map(|&block| aligned.rows(block)) {
+        let Some(data) = row.before.map(|inst| &function.insts[inst]) else { continue };
         for (index, &arg) in data.args.iter().enumerate() {
             let stays = match data.op {
                 Op::Load { .. } | Op::Nop | Op::Keep | Op::Offset(_) | Op::Compare(_) => true,
-                Op::Call(call) => index < 16 && (call.uncaptured | call.by_value) >> index & 1 == 1,
+                Op::Call(call) => {
+                    index < 16 && (call.uncaptured | call.by_value) >> index & 1 == 1
+                        || addresses[arg.index()].is_stack(function) && only_loads(aligned, row, index)
+                }
                 op => index == 0 && (is_store(op) || is_copy(op)),
             };
             slots[addresses[arg.index()].base.index()].escapes |= !stays;
@@ -93,16 +101,23 @@ pub fn slots(aligned: &Aligned, addresses: &[Address]) -> Vec<Slot> {
     slots
 }
 
+/// Whether a row is a call that only loads through an argument.
+fn only_loads(aligned: &Aligned, row: Row, index: usize) -> bool {
+    let pair = aligned.pair;
+    !pair.itself && row.after.is_some_and(|inst| pair.link.only_loads(&pair.after.insts[inst], index))
+}
+
 impl Cell for Option<Value> {}
 
-/// For each load or store of a slot that only this function writes and that `is_followed`, the value that the slot is known to hold just before.
+/// For each load or store of a slot that only this function writes, the value that the slot is known to hold just before.
 pub fn contents(
     aligned: &Aligned,
     addresses: &[Address],
     slots: &[Slot],
-    is_followed: impl Fn(Slot) -> bool,
+    tactic: Tactic,
 ) -> HashMap<Inst, Value> {
     let (function, cfg) = (aligned.pair.before, &aligned.cfg);
+    let is_followed = |slot: Slot| !slot.escapes || slot.closure;
     let address = |data: &InstData| addresses[data.args[0].index()];
     let reads = |data: &InstData| match data.op {
         Op::Load { .. } => data.result.is_some_and(|result| function.values[result].ty == Type::Ptr),
@@ -112,6 +127,12 @@ pub fn contents(
     let mut cells: Vec<_> = read
         .filter(|at| at.offset.is_some() && at.is_stack(function) && is_followed(slots[at.base.index()]))
         .collect();
+    if tactic.forgets_variables {
+        let mut stores = HashMap::<Address, u32>::new();
+        let writes = function.placed().filter(|(_, data)| is_store(data.op));
+        writes.for_each(|(_, data)| *stores.entry(address(data)).or_default() += 1);
+        cells.retain(|at| stores.get(at) == Some(&1));
+    }
     let mut known = HashMap::new();
     if cells.is_empty() {
         return known;
@@ -135,7 +156,8 @@ pub fn contents(
             continue;
         }
         let mut table = start;
-        for inst in aligned.rows(block).iter().filter_map(|row| row.before) {
+        for &row in aligned.rows(block) {
+            let Some(inst) = row.before else { continue };
             let data = &function.insts[inst];
             let is_access = reads(data) || is_store(data.op);
             let cell = if is_access { cells.binary_search(&address(data)).ok() } else { None };
@@ -158,7 +180,11 @@ pub fn contents(
                     tables.set(&mut table, cell, Some(value).filter(|_| ty == Type::Ptr));
                 }
             } else if data.effects.contains(Effects::WRITES) || data.op == Op::Alloca {
-                let bases = data.args.iter().chain(&data.result).map(|arg| addresses[arg.index()].base);
+                let may_write = |&(index, arg): &(usize, &Value)| {
+                    addresses[arg.index()].is_stack(function) && !only_loads(aligned, row, index)
+                };
+                let written = data.args.iter().enumerate().filter(may_write).map(|(_, arg)| arg);
+                let bases = written.chain(&data.result).map(|arg| addresses[arg.index()].base);
                 for hit in bases
                     .filter(|base| !slots[base.index()].closure || data.op == Op::Alloca)
                     .flat_map(within)
@@ -198,6 +224,7 @@ pub fn effects<'a>(aligned: &Aligned<'a>, summaries: Summaries<'a>, row: Row) ->
 pub fn epochs<'a>(
     aligned: &Aligned<'a>,
     summaries: Summaries<'a>,
+    addresses: &[Address],
     is_private: impl Fn(Value) -> bool,
 ) -> Vec<u32> {
     let function = aligned.pair.before;
@@ -215,12 +242,15 @@ pub fn epochs<'a>(
             let first = incoming.next().filter(|&first| first != 0 && incoming.all(|other| other == first));
             first.unwrap_or_else(&mut fresh)
         });
+        // The block's loads that only stores to other fields have come after, each with its number.
+        let mut intact: SmallVec<[(Address, u32); MAX_INTACT]> = SmallVec::new();
         for &row in aligned.rows(block) {
             let old = row.before.map(|inst| &function.insts[inst]);
             if row.before.is_some() && row.after.is_some() {
                 // A load that the result lacks may lie on either side of a release beside it.
                 for load in removed.drain(..) {
-                    epochs[load] = if now.contains(&epochs[load]) { epochs[load] } else { 0 };
+                    let holds = now.contains(&epochs[load]) || intact.iter().any(|it| it.1 == epochs[load]);
+                    epochs[load] = if holds { epochs[load] } else { 0 };
                 }
             }
             let effects = effects(aligned, summaries, row);
@@ -230,10 +260,23 @@ pub fn epochs<'a>(
                     now[0] = fresh();
                 }
                 now[1] = fresh();
+                let store = old.filter(|data| data.op == Op::Store && !effects.intersects(BARRIER));
+                intact.retain(|(at, _)| {
+                    store.is_some_and(|store| {
+                        let (written, ty) =
+                            (addresses[store.args[0].index()], function.values[store.args[1]].ty);
+                        !written.may_hit(ty, *at, function)
+                    })
+                });
             } else if let Some(InstData { op: Op::Load { .. }, result: Some(result), args, .. }) = old
                 && function.values[*result].ty == Type::Ptr
             {
-                epochs[result.index()] = now[usize::from(is_private(args[0]))];
+                let at = addresses[args[0].index()];
+                let earlier = intact.iter().find(|it| it.0 == at).map(|it| it.1);
+                epochs[result.index()] = earlier.unwrap_or(now[usize::from(is_private(args[0]))]);
+                if earlier.is_none() && at.offset.is_some() && intact.len() < MAX_INTACT {
+                    intact.push((at, epochs[result.index()]));
+                }
                 removed.extend(row.after.is_none().then_some(result.index()));
             }
         }

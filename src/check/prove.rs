@@ -180,7 +180,15 @@ impl<'f, 'a> Prover<'f, 'a> {
                 return Ok(());
             }
             Act::Touch => state.flags -= Flags::EXCESS,
-            Act::Choose(select) if self.may_inherit(select, self.event) => {
+            Act::Choose(select) => {
+                if let Some(select) = self.facts.trace.cell(select) {
+                    let (chosen, doubts) =
+                        (self.get(select), state.merged(self.outlook.get(self.event + 1, cell)));
+                    self.put(select, State { flags: chosen.flags | doubts, ..chosen });
+                }
+                if !self.may_inherit(select, self.event) {
+                    return Ok(());
+                }
                 self.part_with(root, &mut state, Act::Escape)
             }
             Act::Compare(_) => self.part_with(root, &mut state, Act::Escape),
@@ -260,8 +268,6 @@ impl<'f, 'a> Prover<'f, 'a> {
         let is_unused = !self.facts.trace.roles[self.facts.trace.tracked[cell].index()].contains(Role::USED);
         let mut flags = Flags::STIR;
         flags.set(Flags::UNUSED, is_unused || self.anchor(cell) == Anchor::Static);
-        let root = self.facts.trace.tracked[cell];
-        flags.set(Flags::MERGED, self.facts.roots.choices(self.facts.aligned, root).next().is_some());
         State { flags, ..State::default() }
     }
 

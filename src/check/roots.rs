@@ -80,11 +80,10 @@ impl Roots {
         roots.place(aligned, &order);
         if function.insts.values().any(|data| data.op == Op::Alloca) {
             roots.slots = memory::slots(aligned, &roots.addresses);
-            let is_followed = |slot: Slot| !slot.escapes || slot.closure && !tactic.forgets_captures;
-            roots.contents = memory::contents(aligned, &roots.addresses, &roots.slots, is_followed);
+            roots.contents = memory::contents(aligned, &roots.addresses, &roots.slots, tactic);
         }
         roots.follow_removed(aligned, reloads)?;
-        let mut epochs = memory::epochs(aligned, summaries, |value| {
+        let mut epochs = memory::epochs(aligned, summaries, &roots.addresses, |value| {
             roots.slot(aligned, value).is_some_and(|slot| !slot.escapes)
         });
         if reloads != Reloads::All {
@@ -257,11 +256,11 @@ impl Roots {
     /// Unites values until no more can be. Each round finds the equalities that the last one made true.
     fn unite(&mut self, aligned: &Aligned, order: &[Value], epochs: &[u32]) {
         let mut seen = HashMap::new();
-        let is_phi = |value: &Value| matches!(aligned.pair.before.values[*value].def, ValueDef::Param(block) if block.index() > 0);
         let rank = |block| aligned.cfg.rank(block);
         let in_loop = |value: &&Value| {
             let home = self.home(**value);
-            is_phi(value) && aligned.cfg.preds(home).iter().any(|pred| rank(pred.from) >= rank(home))
+            aligned.pair.before.is_phi(**value)
+                && aligned.cfg.preds(home).iter().any(|pred| rank(pred.from) >= rank(home))
         };
         let heads: Vec<Value> = order.iter().filter(in_loop).copied().collect();
         self.has_cycles = !heads.is_empty();

@@ -73,8 +73,11 @@ bitflags::bitflags! {
         /// Likewise, one that only the input pushed.
         const DROPPED_POOL = 1 << 26;
         const POOLS = 7 << 24;
-        /// A phi or a select, whose references may be taken or given up under the name of an input.
-        const MERGED = 1 << 27;
+        /// A phi or a select, whose references may yet be taken under the name of an input.
+        const INPUT_GAINS = 1 << 27;
+        /// One whose references may be given up under such a name.
+        const INPUT_LOSES = 1 << 31;
+        const MERGED = Self::INPUT_GAINS.bits() | Self::INPUT_LOSES.bits();
 
         /// Since it was doomed, a destructor has run that the input has yet to run.
         const OUTLIVED = 1 << 29;
@@ -234,8 +237,17 @@ impl State {
 
     /// How many references the input holds for certain: the greatest of the three bounds.
     pub fn held(&self, ahead: &Ahead) -> i32 {
-        let strict = if self.has(Flags::MERGED) { 0 } else { self.strict.max(ahead.strict) };
+        let unless = |flag: Flags, count: i32| if self.has(flag) { 0 } else { count };
+        let strict = unless(Flags::INPUT_LOSES, self.strict).max(unless(Flags::INPUT_GAINS, ahead.strict));
         strict.max(self.plain.min(ahead.plain)).min(UNBOUNDED)
+    }
+
+    /// The doubts about a phi or select of this root, given what is still to happen under this name.
+    pub fn merged(&self, later: &Ahead) -> Flags {
+        let mut flags = Flags::empty();
+        flags.set(Flags::INPUT_GAINS, later.gains);
+        flags.set(Flags::INPUT_LOSES, later.loses);
+        flags | self.flags & Flags::MERGED
     }
 
     /// How many more references the result may have given away than it had.

@@ -16,8 +16,8 @@ pub enum Reloads {
 #[derive(Clone, Copy)]
 pub struct Tactic {
     pub reloads: Reloads,
-    /// Nothing is known of what a closure on the stack has captured.
-    pub forgets_captures: bool,
+    /// Nothing is known of a place on the stack that has several stores.
+    pub forgets_variables: bool,
     /// Between two instructions of both sides, what only the input does comes first.
     pub input_first: bool,
     /// A name that lives on past a phi keeps the spare references that its own releases need.
@@ -27,16 +27,16 @@ pub struct Tactic {
 impl Tactic {
     /// The one that proves nearly every result.
     pub const FIRST: Self =
-        Self { reloads: Reloads::All, forgets_captures: false, input_first: false, keeps_spare: false };
+        Self { reloads: Reloads::All, forgets_variables: false, input_first: false, keeps_spare: false };
 
     /// What to try when that fails: each other choice alone, and then all together.
     pub fn others() -> impl Iterator<Item = Self> {
         let choices = [
             Self::FIRST,
-            Self { forgets_captures: true, ..Self::FIRST },
+            Self { forgets_variables: true, ..Self::FIRST },
             Self { input_first: true, ..Self::FIRST },
             Self { keeps_spare: true, ..Self::FIRST },
-            Self { forgets_captures: true, input_first: true, keeps_spare: true, ..Self::FIRST },
+            Self { forgets_variables: true, input_first: true, keeps_spare: true, ..Self::FIRST },
         ];
         let with = |choice| {
             [Reloads::All, Reloads::Counted, Reloads::Slots].map(|reloads| Self { reloads, ..choice })

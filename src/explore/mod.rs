@@ -37,7 +37,7 @@ use rayon::prelude::*;
 pub use dump::Dump;
 pub use explain::{Explanation, FailedGuard, Fate, FunctionExplanation, Operation};
 
-use crate::ir::{FuncId, Function, Module};
+use crate::ir::{FuncId, Module};
 use crate::text::ArcSpelling;
 use crate::{FunctionReport, Optimizer, Spelling};
 use record::{Journal, Recorder};
@@ -132,8 +132,8 @@ impl<'a> Explorer<'a> {
 
         let reports: hashbrown::HashMap<_, _> = report.functions.iter().map(|it| (it.id, it)).collect();
         let mut shown = Vec::new();
-        for (id, after) in output.functions.iter().filter(|(_, function)| function.is_defined()) {
-            let original = original(input, id, after);
+        for id in output.functions.keys().filter(|&id| output.functions[id].is_defined()) {
+            let original = original(input, &output, id);
             if chosen.is_none_or(|chosen| chosen == original) {
                 shown.push((original, id));
             }
@@ -155,8 +155,8 @@ impl<'a> Explorer<'a> {
 }
 
 /// The function of the input that a function of the output began as.
-fn original(input: &Module, id: FuncId, function: &Function) -> FuncId {
-    if input.functions.is_valid(id) { id } else { function.copy_of.expect("a new function is a copy") }
+fn original(input: &Module, output: &Module, id: FuncId) -> FuncId {
+    output.original(id, input.functions.len()).expect("a new function is a copy")
 }
 
 /// The defined function of a name, which may come with its sigil and quotes.

@@ -230,7 +230,8 @@ impl Maker<'_> {
         let shape = self.unseen(&format!("f{index}"), &params, gives, stated);
         let function = &mut self.module.functions[shape.id];
         function.params.push(Param::new(INT, Ownership::Unknown));
-        function.linkage = dice.pick(&[Linkage::Internal, Linkage::Internal, Linkage::Exported]);
+        function.linkage =
+            dice.pick(&[Linkage::Internal, Linkage::Internal, Linkage::Exported, Linkage::Equivalent]);
         Shape { power, throws: power == Power::CallsUnseen && dice.one_in(4), rank: Some(index % 3), ..shape }
     }
 }

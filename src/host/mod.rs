@@ -184,12 +184,8 @@ pub fn edits<H: Clone>(
     after: &Module,
     handle: impl Fn(FuncId, Inst) -> Option<H>,
 ) -> Vec<FunctionEdits<H>> {
-    let original = |id| {
-        let mut lineage = std::iter::successors(Some(id), |&id| after.functions[id].copy_of);
-        lineage.find(|&id| before.functions.is_valid(id))
-    };
     let of_function = |(id, function): (FuncId, &crate::ir::Function)| {
-        let original = original(id).filter(|_| function.is_defined())?;
+        let original = after.original(id, before.functions.len()).filter(|_| function.is_defined())?;
         let copy_of = Some(original).filter(|&original| original != id);
         if copy_of.is_none() && *function == before.functions[id] {
             return None;

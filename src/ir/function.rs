@@ -165,6 +165,15 @@ pub enum Linkage {
     Internal,
     /// The linker may put another body in its place.
     Replaceable,
+    /// The linker may put another body in its place, made from the same source. A copy of it can be relied on.
+    Equivalent,
+}
+
+impl Linkage {
+    /// Whether calls may reach another body than this one.
+    pub fn is_replaceable(self) -> bool {
+        matches!(self, Self::Replaceable | Self::Equivalent)
+    }
 }
 
 /// Names for people. They carry no meaning.
@@ -245,6 +254,11 @@ impl Function {
             value = other;
         }
         value
+    }
+
+    /// Whether a value is a parameter of a block other than the entry.
+    pub(crate) fn is_phi(&self, value: Value) -> bool {
+        matches!(self.values[value].def, ValueDef::Param(block) if block != self.entry())
     }
 
     /// The instruction whose result this is.

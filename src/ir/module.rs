@@ -1,6 +1,6 @@
 //! Modules: functions and global variables.
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,12 @@ impl Module {
             name = format!("{stem}.arcsat.{number}");
         }
         self.functions.push(Function { name, linkage: Linkage::Internal, copy_of: Some(of), ..body })
+    }
+
+    /// The one among the first `known` functions that `id` is, or is a copy of, however indirectly.
+    pub(crate) fn original(&self, id: FuncId, known: usize) -> Option<FuncId> {
+        let sources = std::iter::successors(Some(id), |&id| self.functions[id].copy_of);
+        sources.take(self.functions.len()).find(|id| id.index() < known)
     }
 
     /// The function of this name.

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::Optimizer;
 use crate::analysis::Context;
 use crate::analysis::summary::{CallGraph, summarize};
+use crate::borrow::localize;
 use crate::check::{self, Fault, Program};
 use crate::ir::{self, FuncId, Function, Module};
 use crate::report::{FunctionReport, Refusal, Report, count_operations};
@@ -66,6 +67,11 @@ pub fn each_function<T: Send>(
     }
 }
 
+/// The function of `input` that one of `output` is, or is a copy of.
+fn original(input: &Module, output: &Module, id: FuncId) -> FuncId {
+    output.original(id, input.functions.len()).expect("a new function is a copy")
+}
+
 impl<'a> Run<'a> {
     pub fn env<'e>(&'e self, context: &'e Context) -> Env<'e> {
         let Optimizer { rules, options, .. } = self.optimizer;
@@ -75,7 +81,7 @@ impl<'a> Run<'a> {
     /// What each function may rely on, and who calls whom.
     pub fn summarize(&self, module: &Module) -> (Context<'a>, CallGraph) {
         let (mut context, calls) = (Context::new(module, &self.optimizer.runtime), CallGraph::new(module));
-        summarize(module, &calls, &mut context);
+        summarize(module, &calls, &mut context, |linkage| !linkage.is_replaceable());
         (context, calls)
     }
 
@@ -88,22 +94,30 @@ impl<'a> Run<'a> {
             .options
             .check
             .then(|| Module { globals: module.globals.clone(), functions: copy() });
-        let (mut context, calls) = self.summarize(module);
-        let redone = if borrows { borrow::borrow(module, &calls, self.env(&context)) } else { Vec::new() };
-        if !redone.is_empty() {
-            context = self.summarize(module).0;
+        let (mut context, mut calls) = self.summarize(module);
+        let mut redone = Vec::new();
+        if borrows && self.optimizer.rules.cancel_pairs() {
+            let chosen = localize::choose(module, &calls, &self.optimizer.runtime);
+            if !chosen.is_empty() && self.env(&context).take_fuel() {
+                redone = localize::apply(module, &chosen);
+                (context, calls) = self.summarize(module);
+            }
+            let converted = borrow::borrow(module, &calls, self.env(&context));
+            if !converted.is_empty() {
+                context = self.summarize(module).0;
+            }
+            redone.extend(converted);
         }
+        self.observer.inspect(|observer| observer.copies(module));
         let env = self.env(&context);
         let mut outcomes = each_function(module, env, |id, function| rewrite::rewrite(id, function, env));
         redone.iter().for_each(|id| outcomes[id.index()].changed = true);
 
         if let Some(input) = input {
             let refused = self.refusals(&input, module, &outcomes);
-            let original = |id: FuncId| {
-                module.functions[id].copy_of.filter(|_| !input.functions.is_valid(id)).unwrap_or(id)
-            };
             let tied = refused.iter().any(|(id, _)| redone.contains(id));
-            let refused: Vec<_> = refused.into_iter().map(|(id, refusal)| (original(id), refusal)).collect();
+            let refused: Vec<_> =
+                refused.into_iter().map(|(id, refusal)| (original(&input, module, id), refusal)).collect();
             for (id, refusal) in refused {
                 module.functions[id] = input.functions[id].clone();
                 outcomes[id.index()] = Outcome::default();
@@ -147,9 +161,8 @@ impl<'a> Run<'a> {
         let mended = (!refused.is_empty()).then(|| {
             let mut mended = output.clone();
             for &(id, _) in &refused {
+                let original = &input.functions[original(input, output, id)];
                 let function = &mut mended.functions[id];
-                let original = &input.functions
-                    [function.copy_of.filter(|_| !input.functions.is_valid(id)).unwrap_or(id)];
                 *function =
                     Function { name: function.name.clone(), copy_of: function.copy_of, ..original.clone() };
             }

@@ -42,6 +42,8 @@ pub enum Step<'a> {
 pub trait Observer: Sync {
     /// The passes that change counting start on this module. If they start again, the earlier steps are void.
     fn start(&self, _module: &Module) {}
+    /// All copies of functions are made, and rewriting is next.
+    fn copies(&self, _module: &Module) {}
     /// Whether to see the steps of this function.
     fn watches(&self, id: FuncId) -> bool;
     fn step(&self, id: FuncId, facts: &Facts, step: Step);

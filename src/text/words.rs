@@ -68,8 +68,11 @@ pub const EFFECTS: &[(Effects, &str)] = &[
 pub const TAILS: &[(Tail, &str)] = &[(Tail::May, "tail"), (Tail::Must, "musttail"), (Tail::Never, "notail")];
 pub const OWNERSHIPS: &[(Ownership, &str)] =
     &[(Ownership::Borrowed, "borrowed"), (Ownership::Owned, "owned")];
-pub const LINKAGES: &[(Linkage, &str)] =
-    &[(Linkage::Internal, "internal"), (Linkage::Replaceable, "replaceable")];
+pub const LINKAGES: &[(Linkage, &str)] = &[
+    (Linkage::Internal, "internal"),
+    (Linkage::Replaceable, "replaceable"),
+    (Linkage::Equivalent, "equivalent"),
+];
 pub const EDGE_KINDS: &[(EdgeKind, &str)] = &[(EdgeKind::Unwind, "unwind"), (EdgeKind::Fixed, "fixed")];
 
 /// The words that start a constant.

@@ -29,8 +29,8 @@ impl Prover<'_, '_> {
             _ => {}
         }
 
+        // An object that is not held may lean on a precise one, whose early death this retain would then tell.
         if count == Count::Retain
-            && side.in_result()
             && self.has_any(mark::UNNOTICED)
             && !self.is_held(cell, &self.get(cell), self.event)
         {
@@ -70,7 +70,6 @@ impl Prover<'_, '_> {
         }
         if side == Side::Before {
             let old = self.get(cell);
-            let was_doomed = old.has(Flags::DOOMED) && !old.has(Flags::MISSED);
             let had_come_early = old.has_lack();
             // A destructor that may run here in the input must not run outside this pool in the result.
             if self.now.pool.contains(Flags::DROPPED_POOL) {
@@ -80,10 +79,6 @@ impl Prover<'_, '_> {
                 state.flags |= Flags::LEFT_POOL;
             }
             self.put(cell, state);
-            if was_doomed && manner.contains(Manner::PRECISE) {
-                // It was precise, so any object may have leant on it up to here.
-                self.barrier(false, true);
-            }
             self.input_barrier(had_come_early);
             return Ok(());
         }

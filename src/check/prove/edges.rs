@@ -85,7 +85,7 @@ impl Prover<'_, '_> {
                 self.facts.aligned.pair.before.values[root].def,
                 ValueDef::Global(_) | ValueDef::Undef
             )),
-            None => State { flags: self.fresh(phi).flags | Flags::SHAKY, ..State::default() },
+            None => State { flags: self.fresh(phi).flags | Flags::SHAKY | Flags::MERGED, ..State::default() },
         }
     }
 
@@ -105,7 +105,7 @@ impl Prover<'_, '_> {
             let ahead = self.outlook.get(start, phi);
             let mut state = State { cause: whole.cause, depth: whole.depth, ..self.fresh(phi) };
             state.flags |= whole.flags & SHARED;
-            state.flags.set(Flags::MERGED, own.is_named || whole.has(Flags::MERGED) || run.len() > 1);
+            state.flags |= if run.len() > 1 { Flags::MERGED } else { whole.merged(&own) };
             move_difference(&mut source.owned, &mut state.owned, ahead.debt);
             let pooled = ahead.pool_debt.clamp(source.pooled.most.min(0), source.pooled.least.max(0));
             move_difference(&mut source.pooled, &mut state.pooled, pooled);

@@ -72,17 +72,17 @@ impl Prover<'_, '_> {
             // Whether the input has this release in the dropped pool too is asked when it comes.
             self.summary.effects |= Effects::AUTORELEASES;
         }
-        self.barrier(is_early, is_early);
+        self.barrier(is_early, self.get(cell).has_lack());
         // An object's own destructor does not tell that it came early.
         let mut state = self.get(cell);
-        state.flags -= Flags::MISSED | Flags::ENDANGERED;
+        state.flags -= Flags::MISSED | Flags::ENDANGERED | Flags::OUTLIVED;
         self.tables.set(&mut self.now.table, cell, state);
         Ok(())
     }
 
     /// Any object that the result does not hold may die. `is_early`: it cannot die here in the input.
-    /// `reorders`: this is a release that has moved, so what is already dead is missed only if the input has it
-    /// alive at that release.
+    /// `reorders`: this is a release that the input makes later, so what is dead is missed only if the input
+    /// has it alive at that release.
     pub(super) fn barrier(&mut self, is_early: bool, reorders: bool) {
         if !is_early {
             self.summary.habits |= Habits::OLD_BARRIER;
@@ -93,7 +93,6 @@ impl Prover<'_, '_> {
         let marks = mark::STIRRED | mark::UNNOTICED | if is_early { 0 } else { mark::ENDANGERED };
         self.update(name, marks, |cell, state, ahead| {
             let anchor = facts.anchors.of(facts.trace.tracked[cell]);
-            let tells = !(reorders && state.has(Flags::DOOMED));
             if !is_early {
                 state.flags -= Flags::ENDANGERED;
             }
@@ -107,12 +106,10 @@ impl Prover<'_, '_> {
                 danger.set(Flags::SHORT, state.is_short(ahead, can_leave));
                 state.flags |= danger | Flags::SHAKY;
             }
-            state.flags |= if tells && state.has(Flags::DOOMED) {
-                Flags::MISSED | Flags::CROSSED
-            } else {
-                Flags::CROSSED
-            };
-            state.flags |= if is_early && !tells { Flags::OUTLIVED } else { Flags::empty() };
+            if state.has(Flags::DOOMED) {
+                state.flags |= if reorders { Flags::OUTLIVED } else { Flags::MISSED };
+            }
+            state.flags |= Flags::CROSSED;
             state.flags -= Flags::STIRRED | Flags::VOUCHES;
             state.spare = (state.held(ahead) + state.owned.least - 1).max(0);
         });

@@ -123,6 +123,8 @@ pub struct Recorder<'a> {
     states: Mutex<HashMap<FuncId, Arc<Mutex<State>>>>,
     /// By function, how many instructions it had after the `tail` pass.
     looped: Mutex<Vec<usize>>,
+    /// For each function, the one of the input that it began as.
+    originals: Mutex<Vec<FuncId>>,
     /// By the address of the rule set.
     graphs: Mutex<HashMap<usize, HashMap<Shape, Arc<Graph>>>>,
 }
@@ -169,6 +171,7 @@ impl<'a> Recorder<'a> {
             views,
             states: Mutex::default(),
             looped: Mutex::default(),
+            originals: Mutex::default(),
             graphs: Mutex::default(),
         }
     }
@@ -178,6 +181,10 @@ impl<'a> Recorder<'a> {
         let state = lock(&self.states).remove(&id);
         let journal = state.map(|state| std::mem::take(&mut lock(&state).journal)).unwrap_or_default();
         Journal { first_of_borrow: lock(&self.looped).get(original.index()).copied(), ..journal }
+    }
+
+    fn original(&self, id: FuncId) -> FuncId {
+        lock(&self.originals)[id.index()]
     }
 
     fn graph(&self, shape: &Shape, rules: &RuleSet) -> Arc<Graph> {
@@ -192,7 +199,7 @@ impl<'a> Recorder<'a> {
     /// Notes what holds of a state of the function before any problem is solved.
     fn survey(&self, scene: Scene, journal: &mut Journal) {
         let Scene { facts, words, .. } = scene;
-        let known = self.input.functions[original(self.input, words.id, facts.function)].insts.len();
+        let known = self.input.functions[self.original(words.id)].insts.len();
         for (inst, data) in
             facts.function.placed().filter(|(inst, data)| inst.index() >= known && data.rc().is_some())
         {
@@ -218,14 +225,15 @@ impl Observer for Recorder<'_> {
         *lock(&self.looped) = module.functions.values().map(|function| function.insts.len()).collect();
     }
 
+    fn copies(&self, module: &Module) {
+        *lock(&self.originals) = module.functions.keys().map(|id| original(self.input, module, id)).collect();
+    }
+
     fn watches(&self, id: FuncId) -> bool {
-        self.chosen.is_none_or(|chosen| chosen == id || !self.input.functions.is_valid(id))
+        self.chosen.is_none_or(|chosen| chosen == self.original(id))
     }
 
     fn step(&self, id: FuncId, facts: &Facts, step: Step) {
-        if self.chosen.is_some_and(|chosen| chosen != original(self.input, id, facts.function)) {
-            return;
-        }
         let state = lock(&self.states).entry(id).or_default().clone();
         let state = &mut *lock(&state);
         let words =

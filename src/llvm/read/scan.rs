@@ -67,13 +67,9 @@ impl Prefix {
         loop {
             match cursor.word() {
                 b"private" | b"internal" => prefix.linkage = Linkage::Internal,
-                b"weak"
-                | b"weak_odr"
-                | b"linkonce"
-                | b"linkonce_odr"
-                | b"available_externally"
-                | b"common" => {
-                    prefix.linkage = Linkage::Replaceable;
+                b"weak" | b"linkonce" | b"common" => prefix.linkage = Linkage::Replaceable,
+                b"weak_odr" | b"linkonce_odr" | b"available_externally" => {
+                    prefix.linkage = Linkage::Equivalent
                 }
                 b"extern_weak" => {
                     (prefix.linkage, prefix.external, prefix.may_be_null) = (Linkage::Replaceable, true, true)

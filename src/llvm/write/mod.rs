@@ -127,8 +127,7 @@ impl<'w> Writer<'w> {
 
     /// The function in the text that `id` is, or is a copy of, or of a copy of.
     fn original(&self, id: FuncId) -> io::Result<FuncId> {
-        let chain = std::iter::successors(Some(id), |&id| self.module.functions[id].copy_of);
-        let found = chain.take(self.module.functions.len()).find(|&id| self.source.headers.is_valid(id));
+        let found = self.module.original(id, self.source.headers.len());
         found.map_or_else(|| unwritable(format!("the new function `{}`", self.module.functions[id].name)), Ok)
     }
 

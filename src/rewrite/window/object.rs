@@ -111,7 +111,12 @@ impl Windows<'_, '_> {
                 Spot::on(facts, input, edge).is_some_and(|it| may_land(facts, None, input, it))
             };
             let mut phi = SiteFacts::PARTLY_FREE;
-            phi.set(SiteFacts::MAY_LAND, self.session.fresh && first.is_release() && edges.all(lands));
+            // With no code between, the object dies where it did.
+            let stays = self.is_idle(origin..first.pos);
+            phi.set(
+                SiteFacts::MAY_LAND,
+                self.session.fresh && first.is_release() && (stays || edges.all(lands)),
+            );
             self.site(origin..origin, phi, true);
             let ends = facts.phi_inputs(root).map(|(edge, _)| facts.layout.span(edge.from).end);
             covers =

@@ -133,3 +133,45 @@ function @f() {
     call tail @callee(%x)
     return
 }
+
+; The linker may choose another body, so the call goes to a copy, which is known to free nothing.
+function @callee(%p) -> i64 equivalent {
+    %n: i64 = load %p
+    return %n
+}
+function @f(%p) {
+    %x = load @g
+    retain %x
+    %n: i64 = call @callee(%p)
+    %m: i64 = load %x
+    release %x
+    return
+}
+
+; A body that need not be equivalent gets no copy.
+function @callee(%p) -> i64 replaceable {
+    %n: i64 = load %p
+    return %n
+}
+function @f(%p) {
+    %x = load @g
+    retain %x
+    %n: i64 = call @callee(%p)
+    %m: i64 = load %x
+    release %x
+    return
+}
+
+; Nor does one whose copy would save nothing.
+function @callee(%p) equivalent {
+    call @anything()
+    return
+}
+function @f(%p) {
+    %x = load @g
+    retain %x
+    call @callee(%p)
+    %m: i64 = load %x
+    release %x
+    return
+}

@@ -218,7 +218,20 @@ function @f(%x) {
     return
 }
 
-; split-release/may-land: the release would come before `%other` is passed on, and may free it.
+; split-release/may-land: only placement brings the release next to the phi, and then no release moves.
+function @f(%c: i1, %p) {
+    branch %c, make, done(null)
+make:
+    %y = call @new()
+    jump done(%y)
+done(%x):
+    retain %p
+    release %p
+    release %x
+    return
+}
+
+; With no code between, `%other` is no worse off.
 function @f(%c: i1) {
     branch %c, make, done(null, null)
 make:

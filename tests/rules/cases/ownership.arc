@@ -237,3 +237,33 @@ function @f(%x) {
     release %x
     return
 }
+
+; A callee that only loads through a slot leaves it as it was, so `%y` is `%x`.
+function @peek(%p) -> i64 {
+    %v = load %p
+    %n: i64 = load %v
+    return %n
+}
+function @f() {
+    %slot = alloca
+    %x = call @new()
+    store %slot, %x
+    retain %x
+    %n: i64 = call @peek(%slot)
+    %y = load %slot
+    release %y
+    call @look(%x)
+    release %x
+    return
+}
+
+; A store to another field leaves this one as it was, so `%y` is `%x`.
+function @f(%p, %q) {
+    %x = load %p
+    retain %x
+    %other = offset %p, 8
+    store %other, null
+    %y = load %p
+    release %y
+    return
+}
