@@ -4,12 +4,13 @@
 //! |---|---|
 //! | Where is an instruction, and which regions can be skipped? | [`layout`], [`frequency`] |
 //! | Which values are one object? | [`roots`], [`slots`] |
-//! | What does each instruction do, and to which root? | [`marks`], [`events`], [`summary`] |
+//! | What does each instruction do, and to which root? | [`marks`], [`events`], [`calls`], [`summary`] |
 //! | How many references are held, and how many are spare? | [`thread`], [`held`], [`anchor`], [`spare`] |
 //! | What needs an object alive, and where may one die? | [`dependence`], [`landing`] |
 //! | What does a weak slot hold? | [`weak`] |
 
 pub mod anchor;
+pub mod calls;
 pub mod context;
 pub mod counts;
 pub mod dependence;

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rayon::prelude::*;
 
+use super::calls::CallGraph;
 use super::context::Callee;
 use super::dependence::Dependence;
 use super::thread::{Flow, Meet};
@@ -20,47 +21,6 @@ use crate::runtime::Passing;
 const INFERRED: Effects = Effects::UNKNOWN.difference(Effects::TRAPS);
 /// What a body tells about a parameter of unknown convention.
 const DECIDED: Passing = Passing::LENT.union(Passing::MAY_GIVE);
-
-/// Who calls whom directly, among defined functions.
-pub struct CallGraph {
-    pub callers: SecondaryMap<FuncId, Vec<FuncId>>,
-    /// A function is higher than those it calls, but for calls that close a cycle.
-    pub height: SecondaryMap<FuncId, u32>,
-}
-
-impl CallGraph {
-    pub fn new(module: &Module) -> Self {
-        let callees_of = |function: &Function| {
-            let called = function.placed().filter_map(|(_, inst)| inst.call()?.callee);
-            let mut callees: Vec<_> = called.filter(|&it| module.functions[it].is_defined()).collect();
-            callees.sort_unstable();
-            callees.dedup();
-            callees
-        };
-        let callees: Vec<_> = module.functions.values().as_slice().par_iter().map(callees_of).collect();
-        let mut graph = Self { callers: SecondaryMap::new(), height: SecondaryMap::new() };
-        let mut seen = vec![false; callees.len()];
-        let mut stack = Vec::new();
-        for start in module.functions.keys() {
-            if !std::mem::replace(&mut seen[start.index()], true) {
-                stack.push((start, callees[start.index()].iter()));
-            }
-            while let Some((caller, rest)) = stack.last_mut() {
-                if let Some(&callee) = rest.next() {
-                    graph.callers[callee].push(*caller);
-                    if !std::mem::replace(&mut seen[callee.index()], true) {
-                        stack.push((callee, callees[callee.index()].iter()));
-                    }
-                } else {
-                    let below = callees[caller.index()].iter().map(|&callee| graph.height[callee]).max();
-                    graph.height[*caller] = below.unwrap_or(0) + 1;
-                    stack.pop();
-                }
-            }
-        }
-        graph
-    }
-}
 
 /// Replaces the contracts of functions that are called directly by what their bodies show.
 /// `trusted` says for which linkages the body is the one that runs.

@@ -12,7 +12,8 @@ use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 
 use crate::analysis::marks::BARRIER;
-use crate::analysis::summary::{CallGraph, summarize};
+use crate::analysis::calls::CallGraph;
+use crate::analysis::summary::summarize;
 use crate::analysis::{Context, Counts, Event, Facts, Pos};
 use crate::ir::{FuncId, Function, Linkage, Module, Op, RcOp, Tail};
 use crate::runtime::Runtime;
@@ -50,7 +51,7 @@ pub fn choose(module: &Module, calls: &CallGraph, runtime: &Runtime) -> Vec<Func
     let wishes = |&caller: &FuncId| {
         let facts = Facts::new(&module.functions[caller], &context);
         let counts = Counts::new(&facts, Counts::candidates(&facts), &[]);
-        let recurses = calls.callers[caller].iter().any(|&other| calls.height[other] <= calls.height[caller]);
+        let recurses = calls.recurses[caller];
         let wish = |pos: Pos| {
             let callee = facts.inst(pos).call()?.callee.filter(|&callee| can_copy(callee))?;
             let pays = is_harmless(callee) && outlasts(&facts, &counts, pos)

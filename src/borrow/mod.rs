@@ -24,7 +24,7 @@ mod survey;
 use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 
-use crate::analysis::summary::CallGraph;
+use crate::analysis::calls::CallGraph;
 use crate::ir::{FuncId, Linkage, Module, Ownership, Tail, Type, ValueDef};
 use crate::rewrite::Env;
 

@@ -11,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::Signature;
 use super::survey::{Argument, Hold, Parameter, Site, Survey};
-use crate::analysis::summary::CallGraph;
+use crate::analysis::calls::CallGraph;
 use crate::ir::{FuncId, Ownership};
 
 /// The most copies of one function, and the largest function that is copied, in instructions.
@@ -134,7 +134,7 @@ impl Planner<'_> {
         let survey = &self.plan.surveys[index];
         let height = &self.calls.height;
         let recursive =
-            self.calls.callers[survey.id].iter().any(|&caller| height[caller] <= height[survey.id]);
+            self.calls.recurses[survey.id];
         for (number, site) in survey.sites.iter().enumerate() {
             let call =
                 Pending { caller: index, version, site: number, hot: hot || recursive || site.in_loop };

@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::Optimizer;
 use crate::analysis::Context;
-use crate::analysis::summary::{CallGraph, summarize};
+use crate::analysis::calls::CallGraph;
+use crate::analysis::summary::summarize;
 use crate::borrow::localize;
 use crate::check::{self, Fault, Program};
 use crate::ir::{self, FuncId, Function, Module};
