@@ -96,7 +96,9 @@ fn worsen(function: &Function, context: &Context, mut callee: Callee, declared: 
     };
     let open: Vec<usize> = (0..params.len()).filter(|&index| open(index)).collect();
     let whole: Vec<Value> = open.iter().map(|&index| params[index]).collect();
-    let counts = Counts::new(&facts, Counts::candidates(&facts), &whole);
+    let mut counts = Counts::new(&facts, Counts::candidates(&facts), &whole);
+    // A phi gives up its reference only where its object lives anyway, which asks nothing more of a caller.
+    counts.roots.iter_mut().for_each(|root| root.borrows = false);
 
     let effects_at = |pos: Pos| match facts.inst(pos).op {
         Op::Rc(crate::ir::RcOp::Release) if !counts.barriers.has(pos) => Effects::empty(),

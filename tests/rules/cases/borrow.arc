@@ -175,3 +175,34 @@ function @f(%p) {
     release %x
     return
 }
+
+; A loop that takes its own reference asks nothing of its caller, though a walk inside it leans on that reference.
+function @callee(%x) internal {
+    retain %x
+    jump loop(%x)
+loop(%list):
+    call @anything()
+    retain %list
+    jump walk(%list)
+walk(%node):
+    %next = load %node
+    retain %next
+    release %node
+    %c: i1 = load %next
+    branch %c, walk(%next), found
+found:
+    release %next
+    %other = call @new()
+    release %list
+    %d = call @more()
+    branch %d, loop(%other), done
+done:
+    release %other
+    return
+}
+function @f() {
+    %x = call @new()
+    call @callee(%x)
+    release %x
+    return
+}
