@@ -3,6 +3,7 @@
 //! egg's searchers are driven directly: its `Runner` stops by the clock, which would tie output to load.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use egg::{Id, SearchMatches};
 use smallvec::SmallVec;
@@ -83,7 +84,7 @@ impl Saturated {
                     }
                 }
                 if !this.graph.clean {
-                    this.graph.rebuild();
+                    rebuild(&mut this.graph);
                     watch(&this);
                 }
                 if this.graph.nodes().len() > limit {
@@ -156,7 +157,7 @@ impl Saturated {
         for (index, site) in shape.sites.iter().enumerate().filter(|(_, site)| site.slack > site.spare) {
             (0..site.slack).fold(this.sites[index], |state, _| this.add_operation(&release, state, runtime));
         }
-        this.graph.rebuild();
+        rebuild(&mut this.graph);
         this
     }
 
@@ -184,6 +185,13 @@ impl Saturated {
         let node = Node::new(Kind::Do(op.action), operands.chain([state]));
         self.graph.add(node)
     }
+}
+
+/// egg times each repair for its log. The first look at its real clock would calibrate it, by spinning for up
+/// to 200 ms.
+fn rebuild(graph: &mut Graph) {
+    static STOPPED: LazyLock<quanta::Clock> = LazyLock::new(|| quanta::Clock::mock().0);
+    quanta::with_clock(&STOPPED, || graph.rebuild());
 }
 
 fn actions_of(nodes: &[Node]) -> u64 {
