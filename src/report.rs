@@ -99,12 +99,10 @@ pub(crate) fn count_operations<'a>(
     functions: impl Iterator<Item = &'a Function>,
     runtime: &Runtime,
 ) -> Tally {
-    let mut counts: Vec<(RcOp, u64)> = Vec::new();
+    let mut counts = vec![0; RcOp::NAMED.len() + runtime.fused.len()];
     for op in functions.flat_map(Function::placed).filter_map(|(_, inst)| inst.rc()) {
-        match counts.iter_mut().find(|(other, _)| *other == op) {
-            Some((_, count)) => *count += 1,
-            None => counts.push((op, 1)),
-        }
+        counts[op.index()] += 1;
     }
-    counts.into_iter().map(|(op, count)| (runtime.op_name(op).into(), count)).collect()
+    let named = runtime.op_names().zip(counts).filter(|&(_, count)| count > 0);
+    named.map(|((_, name), count)| (name.into(), count)).collect()
 }

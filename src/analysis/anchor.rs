@@ -62,7 +62,7 @@ impl Anchor {
 
 fn lives_forever(facts: &Facts, root: Value) -> bool {
     match facts.function.values[root].def {
-        ValueDef::Result(inst) => facts.function.insts[inst].op == Op::Alloca,
+        ValueDef::Result(inst) => matches!(facts.function.insts[inst].op, Op::Alloca),
         ValueDef::Param(_) => facts.convention(root) == Some(Ownership::Borrowed),
         // The host's own constants can be any expression, such as an address made from an integer.
         ValueDef::Constant(_) => false,

@@ -1,12 +1,13 @@
 //! Who calls whom directly, among defined functions.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rayon::prelude::*;
 
 use crate::ir::{FuncId, Function, Module};
 
 #[derive(Default)]
 pub struct CallGraph {
+    callees: PrimaryMap<FuncId, Vec<FuncId>>,
     pub callers: SecondaryMap<FuncId, Vec<FuncId>>,
     /// A function is higher than those it calls, but for calls that close a cycle.
     pub height: SecondaryMap<FuncId, u32>,
@@ -16,20 +17,26 @@ pub struct CallGraph {
 
 impl CallGraph {
     pub fn new(module: &Module) -> Self {
-        let callees_of = |function: &Function| {
-            let called = function.placed().filter_map(|(_, inst)| inst.call()?.callee);
-            let mut callees: Vec<_> = called.filter(|&it| module.functions[it].is_defined()).collect();
-            callees.sort_unstable();
-            callees.dedup();
-            callees
-        };
-        let callees: Vec<_> = module.functions.values().as_slice().par_iter().map(callees_of).collect();
-        let callees: cranelift_entity::PrimaryMap<FuncId, _> = callees.into();
+        let of = |function| callees_of(module, function);
+        Self::link(module.functions.values().as_slice().par_iter().map(of).collect::<Vec<_>>().into())
+    }
+
+    /// The graph after some functions have changed or been added.
+    pub fn updated(self, module: &Module, changed: &[FuncId]) -> Self {
+        let mut callees = self.callees;
+        while callees.len() < module.functions.len() {
+            callees.push(Vec::new());
+        }
+        changed.iter().for_each(|&id| callees[id] = callees_of(module, &module.functions[id]));
+        Self::link(callees)
+    }
+
+    fn link(callees: PrimaryMap<FuncId, Vec<FuncId>>) -> Self {
         let mut graph = Self::default();
         // Tarjan's walk. A function's number is its place in `open`, from 1, until its component is complete.
         let (mut numbers, mut open) = (SecondaryMap::<FuncId, usize>::new(), Vec::new());
         let mut stack = Vec::new();
-        for start in module.functions.keys() {
+        for start in callees.keys() {
             let mut next = Some(start).filter(|&start| numbers[start] == 0);
             loop {
                 if let Some(id) = next.take() {
@@ -56,6 +63,14 @@ impl CallGraph {
                 }
             }
         }
-        graph
+        Self { callees, ..graph }
     }
+}
+
+fn callees_of(module: &Module, function: &Function) -> Vec<FuncId> {
+    let called = function.placed().filter_map(|(_, inst)| inst.call()?.callee);
+    let mut callees: Vec<_> = called.filter(|&it| module.functions[it].is_defined()).collect();
+    callees.sort_unstable();
+    callees.dedup();
+    callees
 }

@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 
-use crate::ir::{Call, Effects, FuncId, Global, InstData, Module, Op, RcOp};
+use crate::ir::{Call, Effects, FuncId, Function, Global, InstData, Module, Op, RcOp};
 use crate::runtime::{Contract, Runtime};
 
 /// The effects of running an unknown destructor.
@@ -19,6 +19,13 @@ pub struct Callee {
     pub only_loads: u16,
 }
 
+impl Callee {
+    /// What a declaration tells, or what holds for any indirect call.
+    pub fn unseen(runtime: &Runtime, function: Option<&Function>) -> Self {
+        Self { contract: runtime.contract(function), seen: false, only_loads: 0 }
+    }
+}
+
 /// What is known about a global variable.
 #[derive(Clone, Copy)]
 pub struct GlobalFacts {
@@ -29,6 +36,7 @@ pub struct GlobalFacts {
 }
 
 /// Facts about a module that hold while its functions change.
+#[derive(Clone)]
 pub struct Context<'a> {
     pub runtime: &'a Runtime,
     pub globals: PrimaryMap<Global, GlobalFacts>,
@@ -41,7 +49,7 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     /// Knows declarations only; [`summarize`](super::summary::summarize) adds what bodies tell.
     pub fn new(module: &Module, runtime: &'a Runtime) -> Self {
-        let unseen = |function| Callee { contract: runtime.contract(function), seen: false, only_loads: 0 };
+        let unseen = |function| Callee::unseen(runtime, function);
         let globals = module.globals.values().map(|global| GlobalFacts {
             constant: global.constant,
             inert: global.inert || runtime.immortal.contains(&global.name),

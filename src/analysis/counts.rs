@@ -6,9 +6,8 @@ use cranelift_entity::EntityRef;
 
 use super::anchor::Anchor;
 use super::held::Ahead;
-use super::marks::Positions;
 use super::thread::Threads;
-use super::{Facts, Pos, Use};
+use super::{Facts, Pos, Positions, Use};
 use crate::ir::{Value, ValueDef};
 
 /// The counts around one event. "After" includes the time during the instruction.
@@ -91,7 +90,7 @@ impl Counts {
         chosen.sort_unstable_by_key(|&(origin, root, _)| (origin, root));
 
         index.fill(u32::MAX);
-        let mut graph = Threads::default();
+        let mut graph = Threads::with_capacity(chosen.len());
         for (number, &(_, root, _)) in (0..).zip(&chosen) {
             index[root.index()] = number;
             graph.add(facts, root, whole.contains(&root));

@@ -98,7 +98,7 @@ impl Events {
         marks: &Marks,
     ) -> Self {
         let found = Vec::with_capacity(layout.len() as usize * 3 / 2);
-        let mut scan = Scan { function, context, roots, found, pos: 0 };
+        let mut scan = Scan { function, context, roots, found, results: Vec::new(), pos: 0 };
         for &block in &layout.order {
             for pos in layout.span(block) {
                 scan.pos = pos;
@@ -108,7 +108,7 @@ impl Events {
         }
 
         let mut starts = vec![0; function.values.len() + 1];
-        let mut counted = Vec::new();
+        let mut counted = Vec::with_capacity(scan.found.len() / 4);
         for (root, event) in &scan.found {
             starts[root.index()] += 1;
             if event.has(Use::COUNTED) && counted.last() != Some(root) {
@@ -119,35 +119,42 @@ impl Events {
         counted.dedup();
         let mut end = 0;
         for start in &mut starts {
-            end += *start;
-            *start = end;
+            end += std::mem::replace(start, end);
         }
+        let mut ends = starts.clone();
         let mut all: Vec<Event> = scan.found.iter().map(|&(_, event)| event).collect();
-        for &(root, event) in scan.found.iter().rev() {
-            starts[root.index()] -= 1;
-            all[starts[root.index()] as usize] = event;
-        }
-        // What one operand needs throughout, an operand that is the same object cannot give away.
-        for index in 1..all.len() {
-            if all[index].pos == all[index - 1].pos
-                && !all[index].on_edge()
-                && starts.binary_search(&(index as u32)).is_err()
-            {
-                let inherited = all[index - 1].what & Use::LENT;
-                all[index].what |= inherited;
+        for &(root, mut event) in &scan.found {
+            let (first, next) = (starts[root.index()] as usize, &mut ends[root.index()]);
+            let index = std::mem::replace(next, *next + 1) as usize;
+            // What one operand needs throughout, an operand that is the same object cannot give away.
+            if index > first && all[index - 1].pos == event.pos && !event.on_edge() {
+                event.what |= all[index - 1].what & Use::LENT;
             }
+            all[index] = event;
         }
         let mut events = Self { all, starts, counted };
-        events.doubt_unused_results(function, layout);
+        for &(result, pos) in &scan.results {
+            if events.is_unused(result) {
+                events.doubt_arguments(function, layout, roots, pos);
+            }
+        }
         events
     }
 
-    fn doubt_unused_results(&mut self, function: &Function, layout: &Layout) {
-        for index in 0..self.all.len() {
-            if self.may_come_back(function, layout, &self.all[index]) {
-                self.all[index].what |= Use::MAY_GIVE;
+    /// Lets each argument of the call at `pos` come back.
+    fn doubt_arguments(&mut self, function: &Function, layout: &Layout, roots: &Roots, pos: Pos) {
+        for &arg in &function.insts[layout.at(pos)].args {
+            for index in self.range_within(roots.root(function, arg), pos..pos + 1) {
+                if self.may_come_back(function, layout, &self.all[index]) {
+                    self.all[index].what |= Use::MAY_GIVE;
+                }
             }
         }
+    }
+
+    /// Whether nothing is done with a result but to accept or retain it.
+    fn is_unused(&self, result: Value) -> bool {
+        self.of(result).iter().all(|event| event.has(Use::HAZARD) || event.is_retain())
     }
 
     /// Whether the event is an argument of a call whose result is unused. A compiler that knows a call to
@@ -155,10 +162,7 @@ impl Events {
     pub fn may_come_back(&self, function: &Function, layout: &Layout, event: &Event) -> bool {
         event.what.contains(Use::DERIVES | Use::USED) && !event.has(Use::INTERIOR) && {
             let inst = &function.insts[layout.at(event.pos)];
-            let only_accepts = |event: &Event| event.has(Use::HAZARD) || event.is_retain();
-            inst.result
-                .filter(|_| inst.call().is_some())
-                .is_some_and(|it| self.of(it).iter().all(only_accepts))
+            inst.result.is_some_and(|result| inst.call().is_some() && self.is_unused(result))
         }
     }
 
@@ -187,6 +191,8 @@ struct Scan<'a> {
     context: &'a Context<'a>,
     roots: &'a Roots,
     found: Vec<(Value, Event)>,
+    /// The calls that return a pointer.
+    results: Vec<(Value, Pos)>,
     pos: Pos,
 }
 
@@ -292,6 +298,7 @@ impl Scan<'_> {
     fn call(&mut self, call: &Call, inst: &InstData, effects: Effects, derives: Use) {
         let callee = self.context.callee(call);
         let arguments = inst.arguments().len();
+        self.results.extend(inst.result.filter(|_| !derives.is_empty()).map(|result| (result, self.pos)));
         for (index, &arg) in inst.args.iter().enumerate() {
             let passing = match index < arguments {
                 true => callee.contract.passing(index, call.sret),

@@ -287,7 +287,7 @@ impl Flow<Behind> for Forward<'_> {
 /// Whether an event is a store outside the stack, or a select whose result is given up without a retain.
 fn probably_takes(facts: &Facts, event: &Event) -> bool {
     let inst = facts.inst(event.pos);
-    let is_select = |event: &Event| facts.inst(event.pos).op == Op::Select;
+    let is_select = |event: &Event| matches!(facts.inst(event.pos).op, Op::Select);
     let counts =
         |event: &&Event| event.delta != 0 || event.has(Use::STORED | Use::PASSED) || is_select(event);
     event.has(Use::MAY_TAKE)
@@ -312,12 +312,13 @@ fn probably_gives(facts: &Facts, event: &Event) -> bool {
 /// Whether a root is a phi or a select. Where a compiler knows which input that is, it uses the input's
 /// name, so a reference may be taken under one name and given up under the other.
 fn is_merge(facts: &Facts, root: Value) -> bool {
-    facts.function.is_phi(root) || facts.function.producer(root).is_some_and(|inst| inst.op == Op::Select)
+    facts.function.is_phi(root)
+        || facts.function.producer(root).is_some_and(|inst| matches!(inst.op, Op::Select))
 }
 
 /// Whether the event makes its root an input of a phi or a select.
 fn is_merged(facts: &Facts, event: &Event) -> bool {
-    event.has(Use::PASSED) || facts.inst(event.pos).op == Op::Select
+    event.has(Use::PASSED) || matches!(facts.inst(event.pos).op, Op::Select)
 }
 
 /// Whether the event stores its root where other code can replace it.
@@ -355,8 +356,9 @@ impl Facts<'_> {
 
     /// Whether a root is owned from its definition on, counting the handshake.
     pub fn is_owned_at_once(&self, root: Value) -> bool {
-        let accepts =
-            |event: &Event| self.inst(event.pos).op == Op::Rc(RcOp::RetainRv) && self.follows_call(event);
+        let accepts = |event: &Event| {
+            matches!(self.inst(event.pos).op, Op::Rc(RcOp::RetainRv)) && self.follows_call(event)
+        };
         self.is_born_owned(root) || self.events.of(root).first().is_some_and(accepts)
     }
 

@@ -46,7 +46,7 @@ pub fn is_safe(facts: &Facts, counts: Option<&Counts>, root: Value, pos: Pos, ed
         let span = layout.span(block);
         for at in (span.start..end).rev() {
             let inst = facts.inst(at);
-            let operands = if barriers.has(at) || inst.op == Op::Nop { &[][..] } else { &inst.args };
+            let operands = if barriers.has(at) || matches!(inst.op, Op::Nop) { &[][..] } else { &inst.args };
             steps += 1;
             if steps > MAX_STEPS || operands.iter().chain(&inst.result).any(|&value| endangers(value, at)) {
                 return false;

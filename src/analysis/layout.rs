@@ -56,7 +56,7 @@ impl Layout {
             }
         }
         placed.push(Placed { start: insts.len() as Pos, ..Placed::default() });
-        let (cycles, spines) = (Vec::new(), Vec::new());
+        let (cycles, spines) = (Vec::new(), Vec::with_capacity(order.len()));
         let mut layout = Self { cfg, order, loops, cycles, ranks, placed, spines, insts, positions };
         layout.find_spines(function);
         layout
@@ -123,7 +123,10 @@ impl Layout {
     /// and its newest member, which is exact: a newer set of equal size would have a newer member.
     fn find_spines(&mut self, function: &Function) {
         let count = self.order.len() as u32;
-        let mut covers: Vec<Range<u32>> = Vec::new();
+        if count == 1 {
+            return self.spines.push((0, 0));
+        }
+        let mut covers: Vec<Range<u32>> = Vec::with_capacity(2 * count as usize);
         for (rank, &block) in (0..).zip(&self.order) {
             let edges = &function.blocks[block].edges;
             if edges.is_empty() {
@@ -140,7 +143,8 @@ impl Layout {
         covers.sort_unstable_by_key(|cover| (cover.start, std::cmp::Reverse(cover.end)));
         let mut ending = vec![0; count as usize + 1];
         // The open covers, each with the size and the spine that it was last the newest member for.
-        let mut open: Vec<(u32, u32, u32)> = vec![(NONE, 0, 0)];
+        let mut open: Vec<(u32, u32, u32)> = Vec::with_capacity(covers.len() + 1);
+        open.push((NONE, 0, 0));
         let (mut covers, mut size, mut cycle_end) = (covers.into_iter().peekable(), 0, 0);
         for rank in 0..count {
             size -= ending[rank as usize];

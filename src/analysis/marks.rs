@@ -1,50 +1,12 @@
 //! What each position does, whatever root is asked about. Sets of positions answer for a range at once.
 
-use std::ops::Range;
-
-use fixedbitset::FixedBitSet;
-
 use super::roots::Roots;
-use super::{Context, Layout, Pos};
+use super::{Context, Layout, Pos, Positions};
 use crate::ir::{Effects, Function, Op, RcOp, Tail};
 
 /// The effects at which an object may die, or be seen to have one reference.
 pub const BARRIER: Effects =
     Effects::RELEASES.union(Effects::SYNCS).union(Effects::OBSERVES).union(Effects::RETURNS_TWICE);
-
-/// A set of positions.
-#[derive(Clone)]
-pub struct Positions(FixedBitSet);
-
-impl Positions {
-    pub fn new(len: Pos) -> Self {
-        Self(FixedBitSet::with_capacity(len as usize + 1))
-    }
-
-    pub fn insert(&mut self, pos: Pos) {
-        self.0.insert(pos as usize);
-    }
-
-    pub fn insert_all(&mut self, range: Range<Pos>) {
-        self.0.insert_range(range.start as usize..range.end as usize);
-    }
-
-    pub fn remove(&mut self, pos: Pos) {
-        self.0.remove(pos as usize);
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Pos> {
-        self.0.ones().map(|pos| pos as Pos)
-    }
-
-    pub fn has(&self, pos: Pos) -> bool {
-        self.0.contains(pos as usize)
-    }
-
-    pub fn any(&self, range: Range<Pos>) -> bool {
-        !range.is_empty() && self.0.contains_any_in_range(range.start as usize..range.end as usize)
-    }
-}
 
 pub struct Marks {
     /// By position.
@@ -62,6 +24,8 @@ pub struct Marks {
     pub fences: Positions,
     /// Nothing can be placed before these.
     pub glued: Positions,
+    /// The operations of the runtime that do more than count one object, in order.
+    pub others: Vec<Pos>,
     /// A call in the function returns twice, so its graph lacks some edges.
     pub returns_twice: bool,
 }
@@ -79,11 +43,23 @@ impl Marks {
             observers: none.clone(),
             fences: none.clone(),
             glued: none,
+            others: Vec::new(),
             returns_twice: false,
         };
         let op = |pos: Pos| function.insts[layout.at(pos)].op;
         for pos in 0..layout.len() {
             let inst = &function.insts[layout.at(pos)];
+            // Most instructions at most read or write.
+            if !matches!(inst.op, Op::Rc(_) | Op::Call(_) | Op::Pad)
+                && (Effects::READS | Effects::WRITES | Effects::TRAPS).contains(inst.effects)
+            {
+                marks.effects.push(inst.effects);
+                if inst.effects.contains(Effects::WRITES) {
+                    marks.writes.insert(pos);
+                }
+                continue;
+            }
+            marks.others.extend(inst.rc().filter(|op| !op.forwards()).map(|_| pos));
             let idle = inst.rc().is_some_and(RcOp::forwards)
                 && roots.is_inert(function, context, layout, roots.root(function, inst.args[0]));
             let effects = if idle { Effects::empty() } else { context.effects(inst) };
@@ -100,11 +76,11 @@ impl Marks {
             for (set, member) in [
                 (&mut marks.barriers, effects.intersects(BARRIER) || escapes),
                 (&mut marks.calls, calls),
-                (&mut marks.pops, inst.op == Op::Rc(RcOp::PoolPop)),
+                (&mut marks.pops, inst.rc() == Some(RcOp::PoolPop)),
                 (&mut marks.pools, matches!(inst.op, Op::Rc(RcOp::PoolPush | RcOp::PoolPop))),
                 (&mut marks.writes, effects.contains(Effects::WRITES)),
                 (&mut marks.observers, effects.contains(Effects::OBSERVES)),
-                (&mut marks.fences, effects.contains(Effects::OBSERVES) || inst.op == Op::Rc(RcOp::PoolPush)),
+                (&mut marks.fences, effects.contains(Effects::OBSERVES) || inst.rc() == Some(RcOp::PoolPush)),
             ] {
                 if member {
                     set.insert(pos);

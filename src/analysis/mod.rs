@@ -21,6 +21,7 @@ pub mod landing;
 pub mod layout;
 pub mod loops;
 pub mod marks;
+mod positions;
 pub mod roots;
 pub mod slots;
 pub mod spare;
@@ -33,6 +34,7 @@ pub use context::Context;
 pub use counts::Counts;
 pub use events::{Event, Events, Use};
 pub use layout::{Layout, Pos};
+pub use positions::Positions;
 pub use spot::Spot;
 
 use crate::ir::{EdgeId, Function, InstData, Op, Ownership, Value, ValueDef};
@@ -157,8 +159,11 @@ impl<'a> Facts<'a> {
         use cranelift_entity::EntityRef;
         let count = || {
             let mut readers = vec![0; self.function.values.len()];
-            let operands =
-                self.function.placed().filter(|(_, inst)| inst.op != Op::Nop).flat_map(|it| &it.1.args);
+            let operands = self
+                .function
+                .placed()
+                .filter(|(_, inst)| !matches!(inst.op, Op::Nop))
+                .flat_map(|it| &it.1.args);
             let passed =
                 self.function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
             operands.chain(passed).for_each(|&arg| readers[self.function.resolve(arg).index()] += 1);

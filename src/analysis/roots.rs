@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::slots::Slots;
 use super::{Context, Layout};
-use crate::ir::{Block, Effects, Function, InstData, Op, RcOp, Type, Value, ValueDef};
+use crate::ir::{Block, Effects, Function, InstData, Op, RcOp, Type, Value, ValueData, ValueDef};
 
 /// Each pass can see through one more level of loop phis and stack slots.
 const MAX_PASSES: usize = 4;
@@ -46,12 +46,7 @@ impl Roots {
     pub fn new(function: &Function, context: &Context, layout: &Layout) -> Self {
         let values = function.values.keys().map(Identity::of).collect();
         let mut roots = Self { values, slots: Slots::default(), counted_offsets: Vec::new() };
-        let mut constants = HashMap::new();
-        for (value, data) in function.values.iter().filter(|(_, data)| data.ty == Type::Ptr) {
-            if !matches!(data.def, ValueDef::Param(_) | ValueDef::Result(_) | ValueDef::Alias(_)) {
-                roots.values[value.index()] = Identity::of(*constants.entry(data.def).or_insert(value));
-            }
-        }
+        roots.unite_constants(function);
         // Equalities that a forward pass cannot see, because they rest on what comes later.
         let mut found = HashMap::new();
         let mut slots_may_differ = true;
@@ -84,6 +79,27 @@ impl Roots {
         roots
     }
 
+    /// Makes the first of equal constants the root of the others.
+    fn unite_constants(&mut self, function: &Function) {
+        let key = |(value, data): (Value, &ValueData)| {
+            let key = match data.def {
+                ValueDef::Null => (0, 0),
+                ValueDef::Undef => (1, 0),
+                ValueDef::Global(global) => (2, global.as_u32()),
+                ValueDef::Function(id) => (3, id.as_u32()),
+                ValueDef::Constant(number) => (4, number),
+                _ => return None,
+            };
+            (data.ty == Type::Ptr).then_some((key.0 << 32 | u64::from(key.1), value))
+        };
+        let mut constants: SmallVec<[(u64, Value); 32]> = SmallVec::new();
+        function.values.iter().filter_map(key).for_each(|constant| constants.push(constant));
+        constants.sort_unstable();
+        for equal in constants.chunk_by(|a, b| a.0 == b.0) {
+            equal[1..].iter().for_each(|&(_, value)| self.values[value.index()] = Identity::of(equal[0].1));
+        }
+    }
+
     fn identity(&self, function: &Function, value: Value) -> Identity {
         self.values[function.resolve(value).index()]
     }
@@ -105,12 +121,12 @@ impl Roots {
     /// The roots that a phi or select chooses from; none for any other value.
     pub fn inputs(&self, function: &Function, layout: &Layout, value: Value) -> SmallVec<[Value; 4]> {
         match function.values[value].def {
-            ValueDef::Param(block) => {
+            ValueDef::Param(block) if block != function.entry() => {
                 let index = function.blocks[block].params.iter().position(|&param| param == value);
                 let input = |&edge| index.map(|index| self.root(function, function[edge].args[index]));
                 layout.cfg.preds(block).iter().filter_map(input).collect()
             }
-            ValueDef::Result(inst) if function.insts[inst].op == Op::Select => {
+            ValueDef::Result(inst) if matches!(function.insts[inst].op, Op::Select) => {
                 function.insts[inst].args[1..].iter().map(|&arg| self.root(function, arg)).collect()
             }
             _ => SmallVec::new(),
@@ -158,7 +174,8 @@ impl Roots {
             _ => false,
         };
         match function.values[root].def {
-            ValueDef::Result(inst) if function.insts[inst].op != Op::Select => false,
+            ValueDef::Result(inst) if !matches!(function.insts[inst].op, Op::Select) => false,
+            ValueDef::Param(block) if block == function.entry() => false,
             _ => self.all_sources(function, layout, root, inert),
         }
     }

@@ -42,8 +42,11 @@ impl Slots {
         known: &mut HashMap<Value, Value>,
     ) -> Self {
         let (mut writes, mut loads) = (Vec::new(), Vec::new());
-        let allocas =
-            function.insts.values().filter(|inst| inst.op == Op::Alloca).filter_map(|inst| inst.result);
+        let allocas = function
+            .insts
+            .values()
+            .filter(|inst| matches!(inst.op, Op::Alloca))
+            .filter_map(|inst| inst.result);
         let mut slots: Vec<Option<Slot>> = Vec::new();
         for slot in allocas {
             slots.resize(function.values.len(), None);

@@ -26,7 +26,7 @@ impl Spot {
     /// A place that runs exactly when an edge is taken.
     pub fn on(facts: &Facts, root: Value, edge: EdgeId) -> Option<Self> {
         let (last, to) = (facts.layout.span(edge.from).end - 1, facts.function[edge].to);
-        if facts.inst(last).op == Op::Jump {
+        if matches!(facts.inst(last).op, Op::Jump) {
             Self::at(facts, root, last)
         } else if facts.layout.cfg.has_one_pred(to) {
             Self::at(facts, root, facts.layout.span(to).start)

@@ -23,14 +23,46 @@ const INFERRED: Effects = Effects::UNKNOWN.difference(Effects::TRAPS);
 const DECIDED: Passing = Passing::LENT.union(Passing::MAY_GIVE);
 
 /// Replaces the contracts of functions that are called directly by what their bodies show.
+pub fn summarize(module: &Module, calls: &CallGraph, context: &mut Context) {
+    read_bodies(module, calls, context, module.functions.keys(), |linkage| !linkage.is_replaceable());
+}
+
+/// Brings a context up to date after some functions have changed or been added.
 /// `trusted` says for which linkages the body is the one that runs.
-pub fn summarize(
+pub fn revise(
     module: &Module,
     calls: &CallGraph,
     context: &mut Context,
+    changed: &[FuncId],
     trusted: impl Fn(Linkage) -> bool,
 ) {
-    let called = module.functions.keys().filter(|&id| !calls.callers[id].is_empty());
+    let unseen = |id| Callee::unseen(context.runtime, Some(&module.functions[id]));
+    let uncalled = |id: &FuncId| context.callees[*id].seen && calls.callers[*id].is_empty();
+    let mut work: Vec<_> = context.callees.keys().filter(uncalled).chain(changed.iter().copied()).collect();
+    let mut stale = BTreeSet::new();
+    while let Some(id) = work.pop() {
+        if stale.insert(id) {
+            work.extend(&calls.callers[id]);
+        }
+    }
+    for &id in &stale {
+        match context.callees.get_mut(id) {
+            Some(callee) => *callee = unseen(id),
+            None => assert_eq!(context.callees.push(unseen(id)), id, "every new function has changed"),
+        }
+    }
+    read_bodies(module, calls, context, stale.into_iter(), trusted);
+}
+
+/// Reads some functions, which include all their callers and so far have the contracts of declarations.
+fn read_bodies(
+    module: &Module,
+    calls: &CallGraph,
+    context: &mut Context,
+    functions: impl Iterator<Item = FuncId>,
+    trusted: impl Fn(Linkage) -> bool,
+) {
+    let called = functions.filter(|&id| !calls.callers[id].is_empty());
     let mut work: BTreeSet<_> = called.map(|id| (calls.height[id], id)).collect();
     let mut declared = SecondaryMap::new();
     for &(_, id) in &work {

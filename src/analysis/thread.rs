@@ -48,6 +48,12 @@ pub struct Threads {
 }
 
 impl Threads {
+    /// With room for this many threads of the usual length.
+    pub fn with_capacity(threads: usize) -> Self {
+        let (segments, links) = (Vec::with_capacity(4 * threads), Vec::with_capacity(4 * threads));
+        Self { threads: Vec::with_capacity(threads), segments, links, pending: BinaryHeap::new() }
+    }
+
     /// Adds the thread of `root`. It reaches the end of the function if `whole`.
     pub fn add(&mut self, facts: &Facts, root: Value, whole: bool) {
         let layout = &facts.layout;

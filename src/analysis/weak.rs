@@ -71,7 +71,7 @@ pub fn referent(facts: &Facts, pos: Pos) -> Option<Referent> {
         }
     }
     let source = facts.inst(source?);
-    Some(Referent { value: source.result?, pooled: same_pool && source.op == Op::Rc(RcOp::LoadWeak) })
+    Some(Referent { value: source.result?, pooled: same_pool && matches!(source.op, Op::Rc(RcOp::LoadWeak)) })
 }
 
 fn base(facts: &Facts, address: Value) -> Value {

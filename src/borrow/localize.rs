@@ -11,18 +11,17 @@
 use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 
-use crate::analysis::marks::BARRIER;
 use crate::analysis::calls::CallGraph;
-use crate::analysis::summary::summarize;
+use crate::analysis::marks::BARRIER;
+use crate::analysis::summary::revise;
 use crate::analysis::{Context, Counts, Event, Facts, Pos};
 use crate::ir::{FuncId, Function, Linkage, Module, Op, RcOp, Tail};
-use crate::runtime::Runtime;
 
 /// The largest function that is copied, in instructions.
 const MAX_SIZE: usize = 1000;
 
 /// The functions that are worth a copy.
-pub fn choose(module: &Module, calls: &CallGraph, runtime: &Runtime) -> Vec<FuncId> {
+pub fn choose(module: &Module, calls: &CallGraph, context: &Context) -> Vec<FuncId> {
     let can_copy = |id: FuncId| {
         let function = &module.functions[id];
         function.linkage == Linkage::Equivalent
@@ -44,8 +43,10 @@ pub fn choose(module: &Module, calls: &CallGraph, runtime: &Runtime) -> Vec<Func
     if callers.is_empty() {
         return Vec::new();
     }
-    let mut context = Context::new(module, runtime);
-    summarize(module, calls, &mut context, |linkage| linkage != Linkage::Replaceable);
+    let mut context = context.clone();
+    let equivalent: Vec<_> =
+        module.functions.keys().filter(|&id| module.functions[id].linkage == Linkage::Equivalent).collect();
+    revise(module, calls, &mut context, &equivalent, |linkage| linkage != Linkage::Replaceable);
     let is_harmless = |id: FuncId| !context.callees[id].contract.effects.intersects(BARRIER);
 
     let wishes = |&caller: &FuncId| {

@@ -25,7 +25,7 @@ use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 
 use crate::analysis::calls::CallGraph;
-use crate::ir::{FuncId, Linkage, Module, Ownership, Tail, Type, ValueDef};
+use crate::ir::{FuncId, Linkage, Module, Ownership, Tail, Type, ValueData, ValueDef};
 use crate::rewrite::Env;
 
 /// The conventions of one version of a function. `None` is as in the input.
@@ -63,7 +63,8 @@ pub fn borrow(module: &mut Module, calls: &CallGraph, env: Env) -> Vec<FuncId> {
     let survey = |&id: &FuncId| survey::Survey::new(id, &module.functions[id], env, &candidates);
     let surveys: Vec<_> = involved.par_iter().map(survey).collect();
     let mut named = SecondaryMap::new();
-    for function in module.functions.values() {
+    let is_candidate = |value: &ValueData| matches!(value.def, ValueDef::Function(id) if candidates[id]);
+    for function in module.functions.values().filter(|function| function.values.values().any(is_candidate)) {
         let edges = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
         for &arg in function.placed().flat_map(|(_, inst)| &inst.args).chain(edges) {
             if let ValueDef::Function(id) = function.values[function.resolve(arg)].def {

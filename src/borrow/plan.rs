@@ -133,8 +133,7 @@ impl Planner<'_> {
         }
         let survey = &self.plan.surveys[index];
         let height = &self.calls.height;
-        let recursive =
-            self.calls.recurses[survey.id];
+        let recursive = self.calls.recurses[survey.id];
         for (number, site) in survey.sites.iter().enumerate() {
             let call =
                 Pending { caller: index, version, site: number, hot: hot || recursive || site.in_loop };

@@ -84,7 +84,7 @@ impl Action {
     pub fn bit(self) -> u64 {
         1 << match self {
             Self::Rc(RcOp::Fused(index)) => 32 + index % 32,
-            Self::Rc(op) => op.number(),
+            Self::Rc(op) => op.index() as u8,
             Self::Store => 27,
             Self::Same => 28,
             Self::Reuse => 29,

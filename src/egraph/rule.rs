@@ -145,6 +145,11 @@ impl Rule {
         self.available
     }
 
+    /// Whether the last thing that its pattern does is an operation, and not a site.
+    pub(crate) fn ends_in_operation(&self) -> bool {
+        matches!(self.sides.pattern.last(), Some(ENodeOrVar::ENode(Node { kind: Kind::Do(_), .. })))
+    }
+
     /// Whether it may give a site another node, while that site has only the input's.
     pub(crate) fn opens(&self, site: Site, runtime: &Runtime) -> bool {
         let pattern = &self.sides.pattern;

@@ -23,9 +23,18 @@ pub struct RuleSet {
     pub rules: Vec<(RuleId, Arc<Rule>)>,
     /// What each rule that can improve a shape needs.
     improving: Vec<Needs>,
-    /// By [`class_of`]: whether some rule may give such a site of a thread an alternative.
-    open: [bool; 16],
+    /// By [`class_of`].
+    open: [Opening; 16],
     menus: RwLock<HashMap<Shape, Arc<Menu>>>,
+}
+
+/// When some rule may give a site of a thread an alternative.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Opening {
+    Never,
+    /// Each such rule takes an operation from after the site, so one must be able to come from every way out.
+    FromAfter,
+    Always,
 }
 
 /// All that a guard can tell about a thread's site at the input's count.
@@ -43,7 +52,10 @@ impl RuleSet {
         let open = std::array::from_fn(|class| {
             let facts = SiteFacts::from_bits_retain(class as u16 & 3);
             let site = Site { spare: class as u16 >> 2 & 1, slack: class as u16 >> 3, facts };
-            rules.iter().any(|(_, rule)| rule.opens(site, runtime))
+            let opening = rules.iter().filter(|(_, rule)| rule.opens(site, runtime));
+            let when =
+                |rule: &Rule| if rule.ends_in_operation() { Opening::FromAfter } else { Opening::Always };
+            opening.map(|(_, rule)| when(rule)).max().unwrap_or(Opening::Never)
         });
         Self { rules, improving, open, menus: RwLock::default() }
     }
@@ -53,8 +65,8 @@ impl RuleSet {
         self.improving.iter().any(|needs| needs.are_met(has))
     }
 
-    /// Whether a thread's site may get an alternative. A thread falls apart at those that cannot.
-    pub fn opens(&self, site: Site) -> bool {
+    /// When a thread's site may get an alternative. A thread falls apart at those that cannot.
+    pub fn opens(&self, site: Site) -> Opening {
         self.open[class_of(site)]
     }
 

@@ -186,7 +186,8 @@ impl Cfg {
 fn depth_first(function: &Function, mut found: impl FnMut(Block, u32)) -> Vec<Block> {
     let mut seen = vec![false; function.blocks.len()];
     let mut order = Vec::with_capacity(seen.len());
-    let mut stack = vec![(function.entry(), 0, 0)];
+    let mut stack = Vec::with_capacity(seen.len());
+    stack.push((function.entry(), 0, 0));
     let mut next = 1;
     seen[0] = true;
     found(function.entry(), 0);

@@ -112,9 +112,12 @@ impl RcOp {
         (Self::IsUnique, "is_unique"),
     ];
 
-    /// Its index in [`NAMED`](Self::NAMED); all fused operations come after.
-    pub(crate) fn number(self) -> u8 {
-        Self::NAMED.iter().take_while(|&&(op, _)| op != self).count() as u8
+    /// Its index in [`NAMED`](Self::NAMED); the fused operations come after.
+    pub(crate) fn index(self) -> usize {
+        match self {
+            Self::Fused(index) => Self::NAMED.len() + usize::from(index),
+            _ => Self::NAMED.iter().take_while(|&&(op, _)| op != self).count(),
+        }
     }
 
     /// Whether it only counts its first operand. Its result, if it has one, is then that operand.

@@ -19,10 +19,14 @@ pub struct Module {
 }
 
 impl Module {
-    /// The names of all its symbols.
+    /// The names of its symbols that a copy could be given.
     pub(crate) fn names(&self) -> HashSet<String> {
         let globals = self.globals.values().map(|global| &global.name);
-        globals.chain(self.functions.values().map(|function| &function.name)).cloned().collect()
+        let all = globals.chain(self.functions.values().map(|function| &function.name));
+        let ends_like_a_copy = |name: &&String| {
+            name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('.').ends_with(".arcsat")
+        };
+        all.filter(ends_like_a_copy).cloned().collect()
     }
 
     /// Adds `body` as an internal copy of the function `of`, under a name that is not among `names`.

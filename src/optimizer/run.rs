@@ -8,10 +8,10 @@ use rayon::prelude::*;
 use super::Optimizer;
 use crate::analysis::Context;
 use crate::analysis::calls::CallGraph;
-use crate::analysis::summary::summarize;
+use crate::analysis::summary::{revise, summarize};
 use crate::borrow::localize;
 use crate::check::{self, Fault, Program};
-use crate::ir::{self, FuncId, Function, Module};
+use crate::ir::{self, FuncId, Function, Linkage, Module};
 use crate::report::{FunctionReport, Refusal, Report, count_operations};
 use crate::rewrite::observe::Observer;
 use crate::rewrite::{self, Env, Outcome};
@@ -79,13 +79,6 @@ impl<'a> Run<'a> {
         Env { context, rules, fuel: self.fuel.as_ref(), chaos: options.chaos, observer: self.observer }
     }
 
-    /// What each function may rely on, and who calls whom.
-    pub fn summarize(&self, module: &Module) -> (Context<'a>, CallGraph) {
-        let (mut context, calls) = (Context::new(module, &self.optimizer.runtime), CallGraph::new(module));
-        summarize(module, &calls, &mut context, |linkage| !linkage.is_replaceable());
-        (context, calls)
-    }
-
     /// The passes that change counting: `borrow`, `place` and `fuse`.
     fn count(&mut self, module: &mut Module, borrows: bool) {
         self.observer.inspect(|observer| observer.start(module));
@@ -95,17 +88,21 @@ impl<'a> Run<'a> {
             .options
             .check
             .then(|| Module { globals: module.globals.clone(), functions: copy() });
-        let (mut context, mut calls) = self.summarize(module);
+        let (mut context, mut calls) =
+            (Context::new(module, &self.optimizer.runtime), CallGraph::new(module));
+        summarize(module, &calls, &mut context);
         let mut redone = Vec::new();
         if borrows && self.optimizer.rules.cancel_pairs() {
-            let chosen = localize::choose(module, &calls, &self.optimizer.runtime);
+            let trusted = |linkage: Linkage| !linkage.is_replaceable();
+            let chosen = localize::choose(module, &calls, &context);
             if !chosen.is_empty() && self.env(&context).take_fuel() {
                 redone = localize::apply(module, &chosen);
-                (context, calls) = self.summarize(module);
+                calls = calls.updated(module, &redone);
+                revise(module, &calls, &mut context, &redone, trusted);
             }
             let converted = borrow::borrow(module, &calls, self.env(&context));
             if !converted.is_empty() {
-                context = self.summarize(module).0;
+                revise(module, &calls.updated(module, &converted), &mut context, &converted, trusted);
             }
             redone.extend(converted);
         }

@@ -74,7 +74,7 @@ impl Elaborator<'_> {
         if let (false, Some(&last), Some(&first)) = (shape.is_thread, removed.first(), removed.last()) {
             let accepts =
                 matches!(chain, [op, ..] if matches!(op.action, Action::Rc(RcOp::RetainRv | RcOp::ClaimRv)));
-            let store = removed.iter().copied().find(|&pos| self.facts.inst(pos).op == Op::Store);
+            let store = removed.iter().copied().find(|&pos| matches!(self.facts.inst(pos).op, Op::Store));
             spot = Some(Spot::Before(if accepts { first } else { store.unwrap_or(last) }));
         }
 
@@ -127,7 +127,7 @@ impl Elaborator<'_> {
 
     fn insert(&mut self, op: &Operation, spot: Spot, mut data: InstData, precise: bool) {
         let (facts, shape) = (self.facts, &self.problem.shape);
-        data.precise = precise && data.op == Op::Rc(RcOp::Release);
+        data.precise = precise && matches!(data.op, Op::Rc(RcOp::Release));
         // It takes its source line from the nearest member of its own kind.
         let at = spot.pos(facts);
         let members = shape.ops.iter().zip(&self.problem.members).filter(|((_, real), _)| *real).take(16);

@@ -17,6 +17,7 @@ pub enum Step<'a> {
     /// The problems just seen were the pieces of this thread, with references moved through phis or without.
     /// `parts` is sorted, and pairs each piece's first edge with each of its edges. Higher numbers are sites.
     Thread {
+        rules: &'a RuleSet,
         counts: &'a Counts,
         thread: usize,
         lowered: &'a Lowered,

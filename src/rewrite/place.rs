@@ -4,15 +4,20 @@
 //! improve is skipped. Threads are independent, except those that a borrowing phi ties together: they are
 //! solved with the reference moved through the phi and without, and the better result is kept.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 use super::observe::Step;
 use super::problem::{Place, Problem, Spot};
 use super::thread::{Edge, Lowered, Offer};
 use super::{Changes, Session, layers};
 use crate::analysis::loops::find;
-use crate::analysis::{Counts, Event, Facts, Use, landing};
+use crate::analysis::{Counts, Event, Facts, Pos, Use, landing};
 use crate::edit::Edit;
 use crate::egraph::language::Action;
 use crate::egraph::rule::Needs;
+use crate::egraph::rule_set::{Opening, RuleSet};
 use crate::egraph::shape::{self, Operation, Site, SiteFacts, ValueFacts};
 use crate::ir::{Op, RcOp, Value};
 
@@ -20,6 +25,8 @@ use crate::ir::{Op, RcOp, Value};
 const MAX_DEPTH: u16 = 8;
 /// A thread with more sites first loses the pairs that are simply spare.
 const MAX_SITES: usize = 400;
+/// How many instructions before a barrier are searched for another.
+const MAX_SHADOW: usize = 32;
 
 /// Places the retains and releases of a function. Returns whether another round may find more.
 pub fn place(session: &mut Session, facts: &Facts, changes: &mut Changes) -> bool {
@@ -63,11 +70,21 @@ pub fn place(session: &mut Session, facts: &Facts, changes: &mut Changes) -> boo
 
     // Each release that may free and is now gone was a barrier to other roots.
     let was_barrier = |edit: &Edit| match *edit {
-        Edit::Remove(block, index) => counts.barriers.has(facts.layout.span(block).start + index),
+        Edit::Remove(block, index) => {
+            let start = facts.layout.span(block).start;
+            counts.barriers.has(start + index) && !is_shadowed(facts, start..start + index)
+        }
         _ => false,
     };
     let edits = &changes.edits[first_edit..];
     truncated && !edits.is_empty() || edits.iter().any(was_barrier) && retains_remain(facts, edits)
+}
+
+/// Whether code ends in a call that is a barrier, with no retain after it: then one more barrier changes little.
+fn is_shadowed(facts: &Facts, code: Range<Pos>) -> bool {
+    let unretained = |&pos: &Pos| !matches!(facts.inst(pos).op, Op::Rc(RcOp::Retain));
+    let frees = |pos: Pos| facts.marks.calls.has(pos) && facts.marks.barriers.has(pos);
+    code.rev().take(MAX_SHADOW).take_while(unretained).any(frees)
 }
 
 fn retains_remain(facts: &Facts, edits: &[Edit]) -> bool {
@@ -75,7 +92,7 @@ fn retains_remain(facts: &Facts, edits: &[Edit]) -> bool {
         Edit::Remove(block, index) => {
             -isize::from(facts.inst(facts.layout.span(*block).start + index).op == Op::Rc(RcOp::Retain))
         }
-        Edit::Insert { data, .. } => isize::from(data.op == Op::Rc(RcOp::Retain)),
+        Edit::Insert { data, .. } => isize::from(matches!(data.op, Op::Rc(RcOp::Retain))),
         _ => 0,
     });
     let retains = facts.events.counted.iter().filter(|&&root| !facts.is_inert(root));
@@ -100,6 +117,20 @@ fn webs(facts: &Facts, counts: &Counts) -> Vec<(u32, u32)> {
     webs
 }
 
+/// By site, when it may get an alternative in this thread.
+fn openings(rules: &RuleSet, lowered: &Lowered) -> SmallVec<[Opening; 32]> {
+    let mut openings: SmallVec<_> = lowered.sites.iter().map(|it| rules.opens(it.site)).collect();
+    // But for cycles, the edges out of a site come after those into it.
+    for edge in lowered.edges.iter().rev().filter(|edge| edge.members.is_empty()) {
+        if let Some(from) = edge.from.filter(|&from| openings[from as usize] == Opening::FromAfter)
+            && edge.to.is_none_or(|to| openings[to as usize] == Opening::Never)
+        {
+            openings[from as usize] = Opening::Never;
+        }
+    }
+    openings
+}
+
 /// Makes precise the releases that removals leaned on, so that no later round or tool raises them.
 fn pin(facts: &Facts, changes: &mut Changes) {
     let mut pinned = hashbrown::HashMap::new();
@@ -118,7 +149,7 @@ fn pin(facts: &Facts, changes: &mut Changes) {
     }
     for edit in changes.edits.iter_mut().filter(|_| !pinned.is_empty()) {
         if let Edit::Insert { data, .. } = edit {
-            data.precise |= data.op == Op::Rc(RcOp::Release) && pinned.contains_key(&data.args[0]);
+            data.precise |= matches!(data.op, Op::Rc(RcOp::Release)) && pinned.contains_key(&data.args[0]);
         }
     }
 }
@@ -157,7 +188,8 @@ impl Placer<'_, '_> {
             }
             self.pieces(&lowered, self.counts.graph.threads[thread].root, &mut changes);
             let (counts, parts) = (self.counts, &self.session.parts[..]);
-            let step = || Step::Thread { counts, thread, lowered: &lowered, parts, through_phis };
+            let rules = &self.session.env.rules.place;
+            let step = || Step::Thread { rules, counts, thread, lowered: &lowered, parts, through_phis };
             self.session.observe(self.facts, step);
             if changes.edits.len() > first_edit {
                 self.pin_owners(thread, &mut changes);
@@ -184,7 +216,8 @@ impl Placer<'_, '_> {
 
     fn pieces(&mut self, lowered: &Lowered, root: Value, changes: &mut Changes) {
         let rules = &self.session.env.rules.place;
-        let open = |site: Option<u32>| site.filter(|&site| rules.opens(lowered.sites[site as usize].site));
+        let openings = openings(rules, lowered);
+        let open = |site: Option<u32>| site.filter(|&site| openings[site as usize] != Opening::Never);
         // The edges come first in the forest, so a piece is named by its first edge.
         let edges = lowered.edges.len() as u32;
         let mut forest = std::mem::take(&mut self.session.forest);

@@ -30,7 +30,7 @@ impl Frame {
         let mut frame = Self { pinned: function.no_tail_calls, ..Self::default() };
         for (_, inst) in function.placed() {
             frame.pinned |= inst.effects.contains(Effects::RETURNS_TWICE);
-            if inst.op == Op::Alloca || inst.effects.contains(Effects::FRAME) {
+            if matches!(inst.op, Op::Alloca) || inst.effects.contains(Effects::FRAME) {
                 work.extend(inst.result);
             }
         }
@@ -131,7 +131,7 @@ fn retained_operands(inst: &InstData) -> impl Iterator<Item = Value> {
 /// Whether a call names the handler that it is in, which runs on the function's frame.
 fn is_in_funclet(function: &Function, call: &InstData) -> bool {
     let others = &call.args[call.arguments().len()..];
-    others.iter().any(|&other| function.producer(other).is_some_and(|it| it.op == Op::Pad))
+    others.iter().any(|&other| function.producer(other).is_some_and(|it| matches!(it.op, Op::Pad)))
 }
 
 /// Gives a tail mark to each call that can have one. Returns whether there was any.

@@ -16,6 +16,7 @@ use crate::analysis::dependence::Dependence;
 use crate::analysis::{Event, Pos, Use};
 use crate::egraph::guards::Test;
 use crate::egraph::language::{Action, Kind, Node};
+use crate::egraph::rule_set::{Opening, RuleSet};
 use crate::egraph::shape::SiteFacts;
 use crate::explore::FailedGuard;
 use crate::ir::{Effects, Inst};
@@ -52,7 +53,7 @@ struct Search<'a> {
 }
 
 /// The reason for each operation that stays in its place.
-pub fn find(thread: &Thread) -> Vec<(Inst, Reason)> {
+pub fn find(thread: &Thread, rules: &RuleSet) -> Vec<(Inst, Reason)> {
     let ops: Vec<_> = (0..thread.edges.len()).map(|edge| extracted(thread, edge)).collect();
     if ops.iter().flatten().all(|op| op.pos.is_none()) {
         return Vec::new();
@@ -62,7 +63,7 @@ pub fn find(thread: &Thread) -> Vec<(Inst, Reason)> {
     let mut search = Search { thread, name, ops, ahead, dangers, dependence: OnceCell::new() };
     // The second pass carries the answers round loops.
     for _ in 0..2 {
-        search.look_ahead();
+        search.look_ahead(rules);
         search.look_behind();
     }
 
@@ -112,13 +113,13 @@ impl Search<'_> {
         self.thread.lowered.edges[edge].to.map_or(Stop::End(edge), |site| self.ahead[site as usize])
     }
 
-    fn look_ahead(&mut self) {
+    fn look_ahead(&mut self, rules: &RuleSet) {
         for (index, stretch) in self.thread.lowered.sites.iter().enumerate().rev() {
             let onward = |&edge: &usize| match self.ops[edge].iter().any(|op| !op.retains) {
                 true => Stop::Release,
                 false => self.after(edge),
             };
-            let blocks = self.thread.sites[index].is_none()
+            let blocks = rules.opens(stretch.site) == Opening::Never
                 || !stretch.site.facts.contains(SiteFacts::MOVABLE)
                 || self.dropped(index) >= stretch.site.spare.max(stretch.site.slack).into();
             let onward = self.thread.leaving[index].iter().map(onward).min().unwrap_or(Stop::Unknown);

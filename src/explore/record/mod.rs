@@ -260,12 +260,14 @@ impl Observer for Recorder<'_> {
                     false => moment.attempts.push(state.window(scene, problem, solved, self.views)),
                 }
             }
-            Step::Thread { counts, thread, lowered, parts, through_phis } => {
-                let barriers = moment.barriers.get_or_insert_with(|| counts.barriers.iter().collect());
+            Step::Thread { rules, counts, thread, lowered, parts, through_phis } => {
+                let barriers = moment.barriers.get_or_insert_with(|| {
+                    (0..facts.layout.len()).filter(|&pos| counts.barriers.has(pos)).collect()
+                });
                 let pieces = std::mem::take(&mut moment.pieces);
                 let thread = thread::Thread::new(scene, counts, thread, lowered, parts, &pieces, barriers);
                 let view = self.views.then(|| state.add(thread.view(through_phis)));
-                let reasons = blocker::find(&thread);
+                let reasons = blocker::find(&thread, rules);
                 moment.attempts.push(Attempt { through_phis, view, pieces, reasons });
             }
             Step::Adopted(which) => {

@@ -164,7 +164,7 @@ impl Reuse {
         }
         for data in function.blocks[block].insts.iter().map(|&inst| &function.insts[inst]) {
             if let Some(result) = data.result
-                && (data.op == Op::Copy || data.rc().is_some_and(|op| op.forwards()))
+                && (matches!(data.op, Op::Copy) || data.rc().is_some_and(|op| op.forwards()))
             {
                 self.roots[result.index()] = self.root(function, data.args[0]);
             }
@@ -185,8 +185,8 @@ impl Reuse {
                     Op::Store => index == 1,
                     _ => false,
                 };
-                let is_slot = || function.producer(root).is_some_and(|data| data.op == Op::Alloca);
-                if data.op != Op::Nop && (as_object || !is_slot()) {
+                let is_slot = || function.producer(root).is_some_and(|data| matches!(data.op, Op::Alloca));
+                if !matches!(data.op, Op::Nop) && (as_object || !is_slot()) {
                     function.insts[inst].args[index] = latest;
                 }
             }

@@ -22,7 +22,10 @@ pub fn is_frameless(function: &Function) -> bool {
         || function.no_tail_calls
         || function.fixed
         || function.params.iter().any(|param| param.by_value)
-        || function.insts.values().any(|data| data.op == Op::Alloca || data.effects.intersects(exposes)))
+        || function
+            .insts
+            .values()
+            .any(|data| matches!(data.op, Op::Alloca) || data.effects.intersects(exposes)))
 }
 
 impl Printer<'_> {
@@ -151,7 +154,7 @@ impl Printer<'_> {
             self.push(", !dbg ");
             self.push(location.of(self.text));
         }
-        if data.op == Op::Rc(RcOp::Release) && !data.precise {
+        if matches!(data.op, Op::Rc(RcOp::Release)) && !data.precise {
             let mark = self.imprecise_mark();
             self.push(&mark);
         }

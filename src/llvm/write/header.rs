@@ -22,7 +22,9 @@ fn restated<'h>(header: &'h Header, function: &'h Function) -> impl Iterator<Ite
 fn overwritten<'h>(header: &'h Header, function: &'h Function) -> impl Iterator<Item = &'h Slot> {
     let is_overwritten = |index: usize| {
         let is_it = |inst: &InstData| inst.args[0] == function.blocks[function.entry()].params[index];
-        function.placed().any(|(_, inst)| inst.op == Op::Store && inst.origin.is_some() && is_it(inst))
+        function
+            .placed()
+            .any(|(_, inst)| matches!(inst.op, Op::Store) && inst.origin.is_some() && is_it(inst))
     };
     let params = header.params.iter().zip(&function.params).enumerate();
     params
@@ -74,7 +76,7 @@ pub fn edit(writer: &Writer, header: &Header, id: FuncId, output: &mut Output) {
 fn entry_count(writer: &Writer, header: &Header, function: &Function) -> Option<(Span, String)> {
     let (text, entry) = (writer.source.text, function.blocks.get(function.entry())?);
     let jump = &function.insts[*entry.insts.last()?];
-    function.insts[jump.origin.filter(|_| jump.op == Op::Jump)?].call()?;
+    function.insts[jump.origin.filter(|_| matches!(jump.op, Op::Jump))?].call()?;
     let key = tokens(text, header.after_params()).find(|token| token.span.of(text) == "!prof")?;
     let name = Cursor::new(text, key.span.end).node(drop).ok()?;
     let node = writer.source.metadata.resolve(text, name);

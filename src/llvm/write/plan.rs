@@ -90,7 +90,7 @@ impl<'w> Plan<'w> {
                     && middle != from
                     && degrees[middle.index()] == 1
                     && data.params.is_empty()
-                    && matches!(data.insts[..], [only] if self.function.insts[only].op == Op::Jump)
+                    && matches!(data.insts[..], [only] if matches!(self.function.insts[only].op, Op::Jump))
                     && let Some(onward) = self.function.blocks[middle].edges.pop()
                 {
                     let edge = &mut self.function.blocks[from].edges[index];
@@ -103,7 +103,7 @@ impl<'w> Plan<'w> {
     /// The value behind aliases and copies.
     pub fn strip_copies(&self, value: Value) -> Value {
         let mut value = self.function.resolve(value);
-        while let Some(copy) = self.function.producer(value).filter(|data| data.op == Op::Copy) {
+        while let Some(copy) = self.function.producer(value).filter(|data| matches!(data.op, Op::Copy)) {
             value = self.function.resolve(copy.args[0]);
         }
         value
@@ -178,7 +178,7 @@ impl<'w> Plan<'w> {
     fn tie_markers(&mut self) {
         let (body, insts) = (self.body, &self.function.insts);
         let is_marker =
-            |inst: Inst| insts[inst].op == Op::Nop && body.traits(inst).contains(Traits::HANDSHAKE);
+            |inst: Inst| matches!(insts[inst].op, Op::Nop) && body.traits(inst).contains(Traits::HANDSHAKE);
         for block in self.function.blocks.values_mut() {
             let old = std::mem::take(&mut block.insts);
             for (position, &inst) in old.iter().enumerate() {

@@ -133,8 +133,8 @@ impl<'w> Printer<'w> {
         if block != plan.function.entry() && !data.params.is_empty() {
             self.phis(block, old)?;
         }
-        if let Some(old) =
-            old.filter(|_| plan.function.insts[plan.function.terminator(block)].op != Op::Unreachable)
+        if let Some(old) = old
+            .filter(|_| !matches!(plan.function.insts[plan.function.terminator(block)].op, Op::Unreachable))
         {
             self.trailing_leads(old.first as usize, true)?;
         }
@@ -351,7 +351,7 @@ impl<'w> Printer<'w> {
         {
             self.output.replace(Span::new(piece.core.start, call.span.start), tail_keyword(tail));
         }
-        if data.op == Op::Rc(RcOp::Release) {
+        if matches!(data.op, Op::Rc(RcOp::Release)) {
             self.edit_precision(piece, data.precise);
         }
         Ok(())
@@ -361,7 +361,7 @@ impl<'w> Printer<'w> {
     pub fn takes_slot(&self, inst: Inst, tail: Tail) -> bool {
         let function = &self.plan.function;
         let is_slot = |&arg: &Value| {
-            function.producer(self.plan.strip_copies(arg)).is_some_and(|it| it.op == Op::Alloca)
+            function.producer(self.plan.strip_copies(arg)).is_some_and(|it| matches!(it.op, Op::Alloca))
         };
         tail == Tail::Unmarked && !self.frameless && function.insts[inst].args.iter().any(is_slot)
     }

@@ -23,7 +23,7 @@ impl Windows<'_, '_> {
         }
         let overwrites = |event: &&Event| {
             let inst = facts.inst(event.pos);
-            inst.op == Op::Store
+            matches!(inst.op, Op::Store)
                 && !event.has(Use::STORED)
                 && facts.roots.same_address(facts.function, inst.args[0], address)
         };
@@ -42,7 +42,7 @@ impl Windows<'_, '_> {
             pos == released
                 || !facts.marks.barriers.has(pos)
                     && (!facts.marks.writes.has(pos)
-                        || inst.op == Op::Store && are_apart(facts, inst.args[0], address))
+                        || matches!(inst.op, Op::Store) && are_apart(facts, inst.args[0], address))
         };
         if facts.marks.barriers.has(stored)
             || facts.function.values[new].ty != Type::Ptr

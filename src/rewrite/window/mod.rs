@@ -12,8 +12,7 @@ use std::ops::Range;
 
 use super::problem::{Place, Problem, Runs, Spot};
 use super::{Changes, Session};
-use crate::analysis::marks::Positions;
-use crate::analysis::{Facts, Pos};
+use crate::analysis::{Facts, Pos, Positions};
 use crate::egraph::language::Action;
 use crate::egraph::rule::Needs;
 use crate::egraph::rule_set::RuleSet;
@@ -38,19 +37,13 @@ pub fn run(session: &mut Session, facts: &Facts, rules: &RuleSet, changes: &mut 
     let busy = Positions::new(facts.layout.len());
     let mut windows =
         Windows { session, facts, rules, changes, problem, busy, progress: Progress::default() };
-    let others: Vec<Pos> = facts
-        .marks
-        .calls
-        .iter()
-        .filter(|&pos| facts.inst(pos).rc().is_some_and(|op| !op.forwards()))
-        .collect();
     for &root in &facts.events.counted {
         windows.assignment(root);
     }
     for &root in &facts.events.counted {
         windows.object(root);
     }
-    for &pos in &others {
+    for &pos in &facts.marks.others {
         match facts.inst(pos).rc() {
             Some(RcOp::PoolPush) => windows.pool(pos),
             Some(RcOp::PoolPop) => windows.before_pop(pos),

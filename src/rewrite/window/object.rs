@@ -67,7 +67,7 @@ impl Windows<'_, '_> {
         let (first, last) = (&run[0], &run[run.len() - 1]);
         let origin = facts.origin(root);
         let weak_load =
-            facts.function.producer(root).filter(|inst| inst.op == Op::Rc(RcOp::LoadWeakRetained));
+            facts.function.producer(root).filter(|inst| matches!(inst.op, Op::Rc(RcOp::LoadWeakRetained)));
         let weak_load = weak_load.is_some() && facts.layout.same_spine(origin, first.pos);
         let bit = |pos| facts.inst(pos).rc().map_or(0, |op| Action::Rc(op).bit());
         let actions =
@@ -255,7 +255,7 @@ impl Windows<'_, '_> {
         let plain = facts.function.result.is_some_and(|result| result.ownership == Ownership::Unknown);
         let quiet = facts.layout.same_spine(pos, exit)
             && self.facts_of(pos + 1..exit).contains(SiteFacts::CALLS_NOTHING);
-        (plain && facts.inst(exit).op == Op::Return && quiet).then_some(exit)
+        (plain && matches!(facts.inst(exit).op, Op::Return) && quiet).then_some(exit)
     }
 
     /// Whether a root has one autorelease, after which nothing needs it, and may die there.

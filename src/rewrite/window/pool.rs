@@ -11,7 +11,7 @@ impl Windows<'_, '_> {
         let (facts, layout) = (self.facts, &self.facts.layout);
         let Some(token) = facts.inst(push).result else { return };
         let pops = facts.events.of(token);
-        let is_pop = |pos: Pos| facts.inst(pos).op == Op::Rc(RcOp::PoolPop);
+        let is_pop = |pos: Pos| matches!(facts.inst(pos).op, Op::Rc(RcOp::PoolPop));
         if pops.is_empty() || !pops.iter().all(|event| is_pop(event.pos)) {
             return;
         }

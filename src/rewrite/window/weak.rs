@@ -45,7 +45,7 @@ impl Windows<'_, '_> {
         let (start, ends) = facts.events.of(slot).split_first()?;
         let (first, last) = (ends.first()?.pos, ends.last()?.pos);
         if start.pos != init
-            || !ends.iter().all(|event| facts.inst(event.pos).op == Op::Rc(RcOp::DestroyWeak))
+            || !ends.iter().all(|event| matches!(facts.inst(event.pos).op, Op::Rc(RcOp::DestroyWeak)))
         {
             return None;
         }
