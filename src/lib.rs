@@ -65,7 +65,7 @@ mod tailrec;
 
 pub use egraph::guards::Guard;
 pub use egraph::rule::{Phase, Rule};
-pub use optimizer::{Builder, DEFAULT_RULES, Error, Optimizer, Passes, UnknownPass};
+pub use optimizer::{Builder, DEFAULT_RULES, Error, Optimizer, Passes, Progress, UnknownPass};
 pub use report::{FunctionReport, Refusal, Report, Tally};
 pub use runtime::Runtime;
 pub use source::{ParseError, Spelling};

@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::ir::{FuncId, Function, RcOp};
 use crate::runtime::Runtime;
+
+/// Fewer functions are not worth another thread.
+const MIN_SHARE: usize = 64;
 
 /// Numbers by name.
 pub type Tally = BTreeMap<String, u64>;
@@ -95,14 +99,14 @@ impl fmt::Display for Report {
 }
 
 /// Counts the runtime's operations in some functions.
-pub(crate) fn count_operations<'a>(
-    functions: impl Iterator<Item = &'a Function>,
-    runtime: &Runtime,
-) -> Tally {
-    let mut counts = vec![0; RcOp::NAMED.len() + runtime.fused.len()];
-    for op in functions.flat_map(Function::placed).filter_map(|(_, inst)| inst.rc()) {
-        counts[op.index()] += 1;
-    }
-    let named = runtime.op_names().zip(counts).filter(|&(_, count)| count > 0);
+pub(crate) fn count_operations(functions: &[Function], runtime: &Runtime) -> Tally {
+    let none = || vec![0; RcOp::NAMED.len() + runtime.fused.len()];
+    let count = |mut counts: Vec<u64>, function: &Function| {
+        function.placed().filter_map(|(_, inst)| inst.rc()).for_each(|op| counts[op.index()] += 1);
+        counts
+    };
+    let add = |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a + b).collect();
+    let counts = functions.par_iter().with_min_len(MIN_SHARE).fold(none, count).reduce_with(add);
+    let named = runtime.op_names().zip(counts.unwrap_or_default()).filter(|&(_, count)| count > 0);
     named.map(|((_, name), count)| (name.into(), count)).collect()
 }

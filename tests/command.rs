@@ -364,6 +364,26 @@ fn the_way_a_file_was_saved_changes_nothing() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_long_run_shows_progress_on_a_terminal_and_wipes_it() {
+    use std::io::{BufRead, BufReader};
+
+    let folder = Folder::new();
+    // More than a pipe holds, so the run lasts until its output is read.
+    let padding = format!("; {}\n", "-".repeat(1 << 21));
+    folder.write("long.ll", padding + LLVM);
+    let terminal = nix::pty::openpty(None, None).unwrap();
+    let child = folder.command("opt long.ll").stderr(terminal.slave).spawn().unwrap();
+    let screen = BufReader::new(fs::File::from(terminal.master));
+    let mut lines = screen.split(b'\r').map_while(Result::ok).map(|line| String::from_utf8(line).unwrap());
+    assert!(lines.any(|line| line.starts_with("arcsat: writing, ")));
+
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.stdout, folder.output("opt long.ll").as_bytes());
+    assert!(lines.last().is_some_and(|line| line.trim().is_empty() && !line.is_empty()));
+}
+
+#[test]
 fn a_closed_pipe_is_an_error() {
     let folder = Folder::new();
     for line in ["opt -", "run - --entry pair"] {

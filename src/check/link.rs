@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use super::fault::{Fault, FaultKind};
 use crate::Spelling;
@@ -201,25 +202,28 @@ impl<'a> Link<'a> {
         wanted: &mut [bool],
         faults: &mut Vec<Fault>,
     ) {
-        let mut refuse = |id: FuncId, called: bool| match self.original(id) {
-            Some(old) if dropped[id.index()] => faults.push(Fault::of(old, Some(old), FaultKind::Missing)),
-            old if converted[id.index()] && !called => faults.push(Fault::of(id, old, FaultKind::Convention)),
-            _ => {}
+        let refusal = |id: FuncId, called: bool| match self.original(id) {
+            Some(old) if dropped[id.index()] => Some(Fault::of(old, Some(old), FaultKind::Missing)),
+            old if converted[id.index()] && !called => Some(Fault::of(id, old, FaultKind::Convention)),
+            _ => None,
         };
-        for (id, function) in self.after.functions.iter() {
+        faults.par_extend(wanted.par_iter_mut().enumerate().flat_map_iter(|(index, wanted)| {
+            let (id, mut faults) = (FuncId::new(index), Vec::new());
+            let function = &self.after.functions[id];
             for (call, callee) in
                 function.placed().filter_map(|(_, data)| data.call().zip(data.call()?.callee))
             {
-                wanted[id.index()] |= converted[callee.index()] && self.original(id).is_some();
-                refuse(callee, !call.fixed);
+                *wanted |= converted[callee.index()] && self.original(id).is_some();
+                faults.extend(refusal(callee, !call.fixed));
             }
             let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
             for &value in function.placed().flat_map(|(_, data)| &data.args).chain(passed) {
                 if let ValueDef::Function(named) = function.values[function.resolve(value)].def {
-                    refuse(named, false);
+                    faults.extend(refusal(named, false));
                 }
             }
-        }
+            faults
+        }));
     }
 }
 

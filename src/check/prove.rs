@@ -6,6 +6,7 @@
 mod counts;
 mod edges;
 mod effects;
+mod scope;
 mod uses;
 
 use std::cell::OnceCell;
@@ -53,7 +54,7 @@ struct Prover<'f, 'a> {
 pub fn prove(facts: Facts, outlook: &Outlook) -> Proof<Summary> {
     let (cfg, function) = (&facts.aligned.cfg, facts.aligned.pair.after);
     let mut prover = Prover::new(facts, outlook);
-    let count = cfg.order().len();
+    let (count, locals) = (cfg.order().len(), scope::locals(facts));
     let mut first_edges = vec![0; count + 1];
     for (rank, &block) in cfg.order().iter().enumerate() {
         first_edges[rank + 1] = first_edges[rank] + function.blocks[block].edges.len();
@@ -94,6 +95,7 @@ pub fn prove(facts: Facts, outlook: &Outlook) -> Proof<Summary> {
             let to = cfg.rank(edge.to).expect("a successor is reachable");
             prover.now = end;
             prover.cross(EdgeId { from: block, index: index as u32 }, edge.to, to)?;
+            prover.forget(&locals, block, edge.to);
             prover.tables.freeze();
             edges[first_edges[rank] + index] = Some(prover.now);
             sweeps.revisit(to);

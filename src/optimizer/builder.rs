@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Error, Optimizer, Options, Passes};
+use super::{Error, OnProgress, Optimizer, Options, Passes, Progress};
 use crate::egraph::guards::{self, Guard, Test};
 use crate::egraph::loader;
 use crate::egraph::shape::{FIRST_HOST_BIT, ValueFacts};
@@ -28,13 +28,21 @@ pub struct Builder {
     default_rules: bool,
     files: Vec<(String, String)>,
     guards: Vec<(String, HostGuard)>,
+    on_progress: OnProgress,
 }
 
 impl Builder {
     pub(super) fn new(runtime: Runtime) -> Self {
         let options =
             Options { passes: Passes::default(), check: true, verify: true, fuel: None, chaos: None };
-        Self { runtime, options, default_rules: true, files: Vec::new(), guards: Vec::new() }
+        Self {
+            runtime,
+            options,
+            default_rules: true,
+            files: Vec::new(),
+            guards: Vec::new(),
+            on_progress: Box::new(drop),
+        }
     }
 
     /// Chooses the passes.
@@ -91,9 +99,15 @@ impl Builder {
         self
     }
 
+    /// Has each run tell how far it has come. The calls come from any of its threads.
+    pub fn on_progress(mut self, tell: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.on_progress = Box::new(tell);
+        self
+    }
+
     /// Checks the runtime description and loads the rules.
     pub fn build(self) -> Result<Optimizer, Error> {
-        let Self { runtime, options, default_rules, files, guards: host } = self;
+        let Self { runtime, options, default_rules, files, guards: host, on_progress } = self;
         runtime.validate()?;
         let mut guards = guards::built_in();
         for (bit, (name, _)) in (FIRST_HOST_BIT as u32..).zip(&host) {
@@ -112,6 +126,6 @@ impl Builder {
         all.sort_by(|a, b| a.name.cmp(&b.name));
         let host = host.into_iter().map(|(_, test)| test).collect();
         let rules = Rules::new(&all, host, &runtime, options.passes.place, options.passes.fuse);
-        Ok(Optimizer { runtime, options, all, guards, rules })
+        Ok(Optimizer { runtime, options, all, guards, rules, on_progress })
     }
 }

@@ -45,6 +45,25 @@ pub enum Error {
     Module(#[from] VerifyError),
 }
 
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// The work on the whole module starts: loops, summaries and conventions.
+    Analyzing,
+    /// A function has been rewritten.
+    Rewriting {
+        /// How many have been.
+        done: usize,
+        /// How many there are, declarations included.
+        total: usize,
+    },
+    /// The checker starts.
+    Checking,
+}
+
+type OnProgress = Box<dyn Fn(Progress) + Send + Sync>;
+
 #[derive(Clone, Copy)]
 struct Options {
     passes: Passes,
@@ -64,6 +83,7 @@ pub struct Optimizer {
     all: Vec<Arc<Rule>>,
     guards: Vec<Guard>,
     rules: Rules,
+    on_progress: OnProgress,
 }
 
 impl Optimizer {

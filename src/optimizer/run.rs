@@ -1,11 +1,11 @@
 //! One run over a module: the passes in their order, and the checker after them.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rayon::prelude::*;
 
-use super::Optimizer;
+use super::{Optimizer, Progress};
 use crate::analysis::Context;
 use crate::analysis::calls::CallGraph;
 use crate::analysis::summary::{revise, summarize};
@@ -41,7 +41,8 @@ pub fn run(
     observer: Option<&dyn Observer>,
 ) -> Report {
     let Optimizer { runtime, options, .. } = optimizer;
-    let before = count_operations(module.functions.values(), runtime);
+    (optimizer.on_progress)(Progress::Analyzing);
+    let before = count_operations(module.functions.values().as_slice(), runtime);
     let fuel = options.fuel.map(AtomicU64::new);
     let mut run = Run { optimizer, spelling, observer, fuel, records: SecondaryMap::new() };
     let stays = options.passes.tail.then(|| run.form_loops(module));
@@ -51,7 +52,11 @@ pub fn run(
     if let Some(stays) = stays {
         run.finish_tails(module, stays);
     }
-    Report { before, after: count_operations(module.functions.values(), runtime), ..run.report(module) }
+    Report {
+        before,
+        after: count_operations(module.functions.values().as_slice(), runtime),
+        ..run.report(module)
+    }
 }
 
 /// Runs a step on every function: in parallel, unless fuel makes the order matter.
@@ -108,10 +113,16 @@ impl<'a> Run<'a> {
         }
         self.observer.inspect(|observer| observer.copies(module));
         let env = self.env(&context);
-        let mut outcomes = each_function(module, env, |id, function| rewrite::rewrite(id, function, env));
+        let (tell, done, total) = (&self.optimizer.on_progress, AtomicUsize::new(0), module.functions.len());
+        let mut outcomes = each_function(module, env, |id, function| {
+            let outcome = rewrite::rewrite(id, function, env);
+            tell(Progress::Rewriting { done: done.fetch_add(1, Ordering::Relaxed) + 1, total });
+            outcome
+        });
         redone.iter().for_each(|id| outcomes[id.index()].changed = true);
 
         if let Some(input) = input {
+            tell(Progress::Checking);
             let refused = self.refusals(&input, module, &outcomes);
             let tied = refused.iter().any(|(id, _)| redone.contains(id));
             let refused: Vec<_> =

@@ -88,9 +88,9 @@ impl Elaborator<'_> {
             }
         }
         // A window's release may stand for a precise one on any of its edges, or for a pop.
-        let pops = shape.sites.iter().any(|site| site.facts.contains(SiteFacts::POPS));
+        let pops = || shape.sites.iter().any(|site| site.facts.contains(SiteFacts::POPS));
         let precise = !shape.is_thread
-            && (pops || self.problem.members.iter().any(|&pos| self.facts.inst(pos).precise));
+            && (pops() || self.problem.members.iter().any(|&pos| self.facts.inst(pos).precise));
         for op in chain {
             self.add(op, spot.expect("extraction adds nothing where there is no place"), precise);
         }

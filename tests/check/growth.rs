@@ -82,3 +82,14 @@ fn a_cycle_of_calls() {
         "{cycle}function @t(%x) {{\n-retain %x\ncall @c0()\n%v = load %x\n-release %x\nreturn\n}}"
     ));
 }
+
+#[test]
+fn handlers_that_jump_to_one_another() {
+    let labels = (0..SIZE).map(|i| format!("a{i}")).collect::<Vec<_>>().join(", ");
+    let handlers = repeat(SIZE, |i, next| {
+        let (near, far) = (next % SIZE, (i * 7 + 3) % SIZE);
+        let body = format!("%o{i} = load %x\n-retain %o{i}\n%t{i}: i64 = load %o{i}\n-release %o{i}");
+        format!("a{i}:\n{body}\nswitch %c, e, a{near}, a{far}")
+    });
+    prove_around(&format!("switch %c, e, {labels}\n{handlers}e:\nBARRIER"));
+}

@@ -7,7 +7,7 @@ use arcsat::ir;
 use arcsat::text::ArcSpelling;
 
 use crate::settings::RuntimeArgs;
-use crate::{Failure, Result, files, program};
+use crate::{Failure, Result, files, program, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
         spelling: sides[side].1.spelling().unwrap_or(&own[side]),
     });
 
+    progress::show("checking");
     let faults = check::check_foreign(before, after, &runtime);
     let messages: Vec<_> =
         faults.iter().map(|fault| format!("error: {}", fault.message(before, after))).collect();

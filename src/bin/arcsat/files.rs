@@ -1,12 +1,12 @@
 //! Reading and writing, where `-` means a standard stream.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, IsTerminal, Read, Write};
 use std::path::Path;
 
 use arcsat::ParseError;
 
-use crate::{Failure, Result};
+use crate::{Failure, Result, progress};
 
 fn is_stream(path: &Path) -> bool {
     path == Path::new("-")
@@ -44,6 +44,10 @@ pub fn write(
         let mut out = BufWriter::with_capacity(1 << 16, sink);
         contents(&mut out).and_then(|()| out.flush())
     };
+    match is_stream(path) && io::stdout().is_terminal() {
+        true => progress::hide(),
+        false => progress::show("writing"),
+    }
     let existing = fs::metadata(path).ok();
     let written = if is_stream(path) {
         fill(&mut io::stdout().lock())
@@ -72,6 +76,7 @@ pub fn print(text: impl std::fmt::Display) -> Result<()> {
 
 /// Writes to the error stream.
 pub fn tell(text: impl std::fmt::Display) -> Result<()> {
+    progress::hide();
     let failed = |error| Failure::Input(format!("error: cannot write a message: {error}"));
     io::stderr().write_all(text.to_string().as_bytes()).map_err(failed)
 }

@@ -8,6 +8,7 @@ mod explain;
 mod files;
 mod opt;
 mod program;
+mod progress;
 mod rules;
 mod run;
 mod save;
@@ -57,7 +58,9 @@ enum Failure {
 type Result<T> = std::result::Result<T, Failure>;
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let command = Cli::parse().command;
+    progress::start();
+    let result = match command {
         Command::Opt(args) => opt::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Explain(args) => explain::run(&args),
@@ -66,6 +69,7 @@ fn main() -> ExitCode {
         Command::Rules(args) => rules::run(&args),
         Command::Save(args) => save::run(&args),
     };
+    progress::hide();
     let (message, code) = match result {
         Ok(()) => return ExitCode::SUCCESS,
         Err(Failure::Check(message)) => (message, 1),

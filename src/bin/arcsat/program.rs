@@ -7,7 +7,7 @@ use arcsat::ir::{Module, VerifyError};
 use arcsat::runtime::Runtime;
 use arcsat::{ParseError, Passes, Spelling, json, llvm, text};
 
-use crate::{Failure, Result, files};
+use crate::{Failure, Result, files, progress};
 
 pub enum Format<'a> {
     Llvm(Box<llvm::Source<'a>>),
@@ -17,6 +17,7 @@ pub enum Format<'a> {
 
 /// Reads a module. Without a telling extension, the first word decides the format.
 pub fn parse<'a>(path: &Path, text: &'a str, runtime: &Runtime) -> Result<(Module, Format<'a>)> {
+    progress::show("reading");
     let llvm = || llvm::read(text, runtime).map(|(module, source)| (module, Format::Llvm(Box::new(source))));
     let arc = || text::parse(text, runtime).map(|module| (module, Format::Arc));
     let json = || json::parse(text).map(|module| (module, Format::Json));

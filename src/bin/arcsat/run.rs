@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use arcsat::{interp, ir};
 
 use crate::settings::RuntimeArgs;
-use crate::{Failure, Result, files, program};
+use crate::{Failure, Result, files, program, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,6 +61,7 @@ pub fn run(args: &Args) -> Result<()> {
         step_limit: args.steps,
         arguments: args.arguments.clone(),
     };
+    progress::show("running");
     let outcome = interp::run(&module, &runtime, entry, &options);
     let mut shown = String::new();
     let mut line = |text: std::fmt::Arguments| writeln!(shown, "{text}").unwrap_or_default();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use arcsat::runtime::Runtime;
 use arcsat::{Builder, Error, Optimizer, Passes};
 
-use crate::{Failure, Result, files};
+use crate::{Failure, Result, files, progress};
 
 #[derive(clap::Args)]
 pub struct RuntimeArgs {
@@ -80,7 +80,9 @@ impl Settings {
             .num_threads(self.jobs.map_or(cores, |jobs| cores.min(jobs.into())));
         let failed = |error| Failure::Input(format!("error: cannot start threads: {error}"));
         pool.use_current_thread().build_global().map_err(failed)?;
-        self.rules
-            .build(|it| more(it).passes(self.passes).check(!self.no_check).fuel(self.fuel).chaos(self.chaos))
+        self.rules.build(|builder| {
+            let builder = if progress::is_seen() { builder.on_progress(progress::follow) } else { builder };
+            more(builder).passes(self.passes).check(!self.no_check).fuel(self.fuel).chaos(self.chaos)
+        })
     }
 }
