@@ -30,6 +30,7 @@ pub enum Edit {
 }
 
 pub fn apply(function: &mut Function, edits: Vec<Edit>) {
+    function.insts.reserve_exact(edits.iter().filter(|edit| matches!(edit, Edit::Insert { .. })).count());
     // A removal is an entry with no instruction, sorted after the insertions before it.
     let mut changes: Vec<(Target, u8, Option<Inst>)> = Vec::with_capacity(edits.len());
     for edit in edits {

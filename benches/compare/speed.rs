@@ -36,21 +36,25 @@ pub fn print(file: &Path, rounds: u32, scratch: &Path) -> Result<()> {
         command(ARCSAT, &["opt", "--jobs=1"], file, &one),
         command(ARCSAT, &["opt", "--jobs=2"], file, &two),
     ];
-    let (mut best, mut optimize) = ([Times::NEVER; 5], f64::INFINITY);
+    let (mut best, mut added, mut optimize) = ([Times::NEVER; 5], Vec::new(), Vec::new());
     // In turns, so that a slow spell of the machine hits all alike.
     for _ in 0..rounds {
-        for (command, best) in commands.iter_mut().zip(&mut best) {
-            best.keep_least(measure::run(command)?.0);
+        let mut times = [Times::NEVER; 5];
+        for ((command, time), best) in commands.iter_mut().zip(&mut times).zip(&mut best) {
+            *time = measure::run(command)?.0;
+            best.keep_least(*time);
         }
+        added.push(times[1].cpu - times[0].cpu);
         measure::run(&mut unchecked)?;
         let stats: serde_json::Value = serde_json::from_slice(&fs::read(&stats)?)?;
-        optimize = optimize.min(stats["optimize_seconds"].as_f64().ok_or("no `optimize_seconds`")?);
+        optimize.push(stats["optimize_seconds"].as_f64().ok_or("no `optimize_seconds`")?);
     }
     if fs::read(&one)? != fs::read(&two)? {
         return Err("the outputs of --jobs 1 and --jobs 2 differ".into());
     }
-    let [idle, busy, opt, one_job, two_jobs] = best;
-    let passes = busy.cpu - idle.cpu;
+    let [_, _, opt, one_job, two_jobs] = best;
+    // The least of some differences is mostly noise.
+    let (passes, optimize) = (median(added), median(optimize));
     let peak = |index: usize| measure::with_peak(&commands[index]).map(|(_, peak)| peak);
     let each = |seconds: f64| seconds * 1e6 / parts.len() as f64;
 
@@ -62,7 +66,7 @@ pub fn print(file: &Path, rounds: u32, scratch: &Path) -> Result<()> {
         text.len() as f64 / 1e6,
     );
     println!("{:<40}{:>10}{:>10}{:>8}", "", "arcsat", "LLVM", "ratio");
-    row("optimizing, no checker (ms)", optimize * 1e3, passes * 1e3);
+    row("optimizing, no checker (median ms)", optimize * 1e3, passes * 1e3);
     row("whole command (CPU ms)", one_job.cpu * 1e3, opt.cpu * 1e3);
     row("peak memory (MiB)", peak(3)?, peak(2)?);
     row("one function, warm, no checker (CPU us)", each(warm(&parts, false, rounds)?), each(passes));
@@ -71,6 +75,11 @@ pub fn print(file: &Path, rounds: u32, scratch: &Path) -> Result<()> {
     row("whole command, same output (wall ms)", one_job.wall * 1e3, two_jobs.wall * 1e3);
     println!();
     Ok(())
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_unstable_by(f64::total_cmp);
+    times.get(times.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
 fn row(what: &str, ours: f64, theirs: f64) {

@@ -23,6 +23,9 @@ impl CallGraph {
 
     /// The graph after some functions have changed or been added.
     pub fn updated(self, module: &Module, changed: &[FuncId]) -> Self {
+        if changed.is_empty() {
+            return self;
+        }
         let mut callees = self.callees;
         while callees.len() < module.functions.len() {
             callees.push(Vec::new());

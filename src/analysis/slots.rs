@@ -63,8 +63,12 @@ impl Slots {
             let block = layout.block_at(pos);
             let edges =
                 if pos + 1 == layout.span(block).end { &function.blocks[block].edges[..] } else { &[] };
-            for (index, &arg) in inst.args.iter().chain(edges.iter().flat_map(|edge| &edge.args)).enumerate()
-            {
+            for &arg in edges.iter().flat_map(|edge| &edge.args) {
+                if let Some(slot) = &mut slots[roots.address(function, arg).base.index()] {
+                    (slot.escapes, slot.shared) = (true, true);
+                }
+            }
+            for (index, &arg) in inst.args.iter().enumerate() {
                 let Address { base, offset } = roots.address(function, arg);
                 let Some(slot) = &mut slots[base.index()] else { continue };
                 let write = |bytes: Option<i64>, value| {

@@ -107,7 +107,7 @@ impl<'a> Aligned<'a> {
             blocks: vec![(Place::Unreached, 0..0); pair.after.blocks.len()],
             plain: [plain_values(pair.before), plain_values(pair.after)],
             twins: vec![None; pair.after.values.len()],
-            constants: HashMap::new(),
+            constants: HashMap::with_capacity(pair.before.values.len() / 2),
         };
         aligned.pair_constants();
         aligned.pair_blocks()?;

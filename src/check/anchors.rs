@@ -63,7 +63,8 @@ impl Anchors {
                     .producer(value)
                     .is_some_and(|data| matches!(data.op, Op::Load { .. } | Op::Offset(_)))
         };
-        let derived: Vec<Value> = roots.pointers().filter(is_derived).collect();
+        let mut derived = Vec::with_capacity(function.values.len());
+        derived.extend(roots.pointers().filter(is_derived));
         derived.iter().for_each(|value| anchors.0[value.index()] = Anchor::Inert);
         loop {
             let mut changed = false;

@@ -8,7 +8,9 @@ use rayon::prelude::*;
 
 use super::fault::{Fault, FaultKind};
 use crate::Spelling;
-use crate::ir::{FuncId, Function, InstData, Linkage, Module, Op, Ownership, Param, Type, Value, ValueDef};
+use crate::ir::{
+    FuncId, Function, InstData, Linkage, Module, Op, Ownership, Param, Type, Value, ValueData, ValueDef,
+};
 use crate::runtime::{Contract, Runtime};
 
 /// The two modules.
@@ -215,6 +217,11 @@ impl<'a> Link<'a> {
             {
                 *wanted |= converted[callee.index()] && self.original(id).is_some();
                 faults.extend(refusal(callee, !call.fixed));
+            }
+            let is_refused =
+                |data: &ValueData| matches!(data.def, ValueDef::Function(id) if refusal(id, false).is_some());
+            if !function.values.values().any(is_refused) {
+                return faults;
             }
             let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
             for &value in function.placed().flat_map(|(_, data)| &data.args).chain(passed) {

@@ -184,9 +184,14 @@ impl Cell for State {
     fn marks(&self) -> u16 {
         use Flags as F;
         let has = |flags: F| self.flags.contains(flags);
+        let is_level = self.owned == Difference::NONE && self.pooled == Difference::NONE;
+        let notable =
+            F::DOOMED | F::ENDANGERED | F::OUTLIVED | F::OVERDUE | F::BORROWED | F::PARAM | F::POOLED;
+        if is_level && !self.flags.intersects(notable) {
+            return if has(F::STIRRED) { mark::STIRRED } else { 0 };
+        }
         let only = |flag: F, but: F| self.flags & (flag | but) == flag;
         let at_risk = self.flags.intersects(F::DOOMED | F::ENDANGERED) || has(F::SHAKY | F::PARAM);
-        let is_level = self.owned == Difference::NONE && self.pooled == Difference::NONE;
         let mut marks = 0;
         let mut put = |mark: u16, holds: bool| marks |= if holds { mark } else { 0 };
         put(mark::STIRRED, has(F::STIRRED));

@@ -41,7 +41,8 @@ fn stride(height: u32) -> usize {
 impl<T: Cell> Tables<T> {
     pub fn new(len: usize) -> Self {
         let height = (0..).find(|&height| stride(height + 1) >= len).unwrap_or(0);
-        Self { leaves: Vec::new(), inner: Vec::new(), height, frozen: (0, 0), memo: HashMap::new() }
+        let (leaves, inner) = (Vec::with_capacity(1 + len.min(64) * 4), Vec::with_capacity(len.min(64) * 4));
+        Self { leaves, inner, height, frozen: (0, 0), memo: HashMap::new() }
     }
 
     /// Call this before keeping a handle that will also be changed.

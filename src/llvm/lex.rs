@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use super::seek::{in_word, next_in_body, next_in_group, word_end};
+
 /// A range of bytes of the text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span {
@@ -162,54 +164,6 @@ pub fn quote(name: &str) -> Cow<'_, str> {
     format!("\"{}\"", name.bytes().map(escape).collect::<String>()).into()
 }
 
-const WORD: u8 = 1;
-const SPACE: u8 = 2;
-/// What matters on the way to the end of a function's body.
-const IN_BODY: u8 = 4;
-/// What matters on the way to the end of any other bracket.
-const IN_GROUP: u8 = 8;
-
-static CLASSES: [u8; 256] = {
-    let mut classes = [0; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        classes[byte] = match byte as u8 {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'$' | b'.' | b'_' => WORD,
-            b' ' | b'\t' | b'\r' | b'\n' => SPACE,
-            b'{' | b'}' | b'"' | b';' | b'/' => IN_BODY | IN_GROUP,
-            b'(' | b')' | b'[' | b']' | b'<' | b'>' | b'@' | b'!' | b'*' => IN_GROUP,
-            _ => 0,
-        };
-        byte += 1;
-    }
-    classes
-};
-
-fn is(byte: u8, class: u8) -> bool {
-    CLASSES[usize::from(byte)] & class != 0
-}
-
-pub fn in_word(byte: u8) -> bool {
-    is(byte, WORD)
-}
-
-fn word_end(bytes: &[u8], mut at: usize) -> usize {
-    while bytes.get(at).is_some_and(|&byte| in_word(byte)) {
-        at += 1;
-    }
-    at
-}
-
-/// The first byte of a class from `at` on.
-fn seek(bytes: &[u8], mut at: usize, class: u8) -> Option<usize> {
-    while let Some(chunk) = bytes[at..].first_chunk::<8>()
-        && chunk.iter().fold(0, |all, &byte| all | CLASSES[usize::from(byte)]) & class == 0
-    {
-        at += 8;
-    }
-    bytes[at..].iter().position(|&byte| is(byte, class)).map(|distance| at + distance)
-}
-
 fn string_end(bytes: &[u8], open: usize) -> Option<usize> {
     memchr::memchr(b'"', &bytes[open + 1..]).map(|length| open + length + 2)
 }
@@ -252,7 +206,7 @@ fn lex(bytes: &[u8], mut start: usize) -> Token {
     let first = loop {
         match bytes.get(start) {
             None => return token(Kind::End, 0, bytes.len(), bytes.len()),
-            Some(&byte) if is(byte, SPACE) => start += 1,
+            Some(b' ' | b'\t' | b'\r' | b'\n') => start += 1,
             Some(&byte @ (b';' | b'/')) => match comment_end(bytes, start) {
                 Some(end) => start = end,
                 None => break byte,
@@ -440,7 +394,7 @@ impl<'a> Cursor<'a> {
         if !self.at_group() {
             return self.expected("an opening bracket");
         }
-        self.skip(IN_GROUP, found)
+        self.skip(next_in_group, found)
     }
 
     /// Jumps over `(...)`, if that comes next.
@@ -450,18 +404,19 @@ impl<'a> Cursor<'a> {
 
     /// Jumps over the body that opens here.
     pub fn body(&mut self) -> Parsed<()> {
-        if self.at(b'{') { self.skip(IN_BODY, drop) } else { self.expected("`{`") }
+        if self.at(b'{') { self.skip(next_in_body, drop) } else { self.expected("`{`") }
     }
 
-    fn skip(&mut self, class: u8, mut found: impl FnMut(Token)) -> Parsed<()> {
+    fn skip(&mut self, seek: impl Fn(&[u8], usize) -> usize, mut found: impl FnMut(Token)) -> Parsed<()> {
         let (bytes, mut at, mut depth) = (self.text.as_bytes(), self.token.span.end as usize, 1u32);
         while depth > 0 {
-            let Some(next) = seek(bytes, at, class) else {
+            let next = seek(bytes, at);
+            let Some(&byte) = bytes.get(next) else {
                 let open = char::from(self.token.mark);
                 return fault(self.here(), format!("the file ends before this `{open}` is closed"));
             };
             at = next + 1;
-            match bytes[next] {
+            match byte {
                 b'(' | b'[' | b'{' | b'<' => depth += 1,
                 b')' | b']' | b'}' | b'>' => depth -= 1,
                 b';' | b'/' => match comment_end(bytes, next) {

@@ -23,6 +23,7 @@ mod lex;
 mod metadata;
 mod packed;
 mod read;
+mod seek;
 mod source;
 mod spelling;
 mod types;

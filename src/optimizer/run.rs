@@ -45,9 +45,11 @@ pub fn run(
     let before = count_operations(module.functions.values().as_slice(), runtime);
     let fuel = options.fuel.map(AtomicU64::new);
     let mut run = Run { optimizer, spelling, observer, fuel, records: SecondaryMap::new() };
-    let stays = options.passes.tail.then(|| run.form_loops(module));
+    let calls = CallGraph::new(module);
+    let stays = options.passes.tail.then(|| run.form_loops(module, &calls));
     if options.passes.place || options.passes.fuse {
-        run.count(module, options.passes.borrow);
+        let looped: Vec<_> = module.functions.keys().filter(|&id| run.records[id].outcome.changed).collect();
+        run.count(module, calls.updated(module, &looped), options.passes.borrow);
     }
     if let Some(stays) = stays {
         run.finish_tails(module, stays);
@@ -85,7 +87,7 @@ impl<'a> Run<'a> {
     }
 
     /// The passes that change counting: `borrow`, `place` and `fuse`.
-    fn count(&mut self, module: &mut Module, borrows: bool) {
+    fn count(&mut self, module: &mut Module, mut calls: CallGraph, borrows: bool) {
         self.observer.inspect(|observer| observer.start(module));
         let copy = || module.functions.values().as_slice().par_iter().cloned().collect::<Vec<_>>().into();
         let input = self
@@ -93,8 +95,7 @@ impl<'a> Run<'a> {
             .options
             .check
             .then(|| Module { globals: module.globals.clone(), functions: copy() });
-        let (mut context, mut calls) =
-            (Context::new(module, &self.optimizer.runtime), CallGraph::new(module));
+        let mut context = Context::new(module, &self.optimizer.runtime);
         summarize(module, &calls, &mut context);
         let mut redone = Vec::new();
         if borrows && self.optimizer.rules.cancel_pairs() {
@@ -135,7 +136,7 @@ impl<'a> Run<'a> {
             // One side of a new convention cannot be put back alone.
             if tied {
                 *module = input;
-                return self.count(module, false);
+                return self.count(module, CallGraph::new(module), false);
             }
         }
         for (id, outcome) in module.functions.keys().zip(outcomes) {

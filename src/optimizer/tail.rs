@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::peel;
 use super::run::Run;
 use crate::analysis::Context;
+use crate::analysis::calls::CallGraph;
 use crate::check::loops::{self, Doubt, Hints};
 use crate::ir::{self, FuncId, Function, Inst, Module};
 use crate::report::Refusal;
@@ -26,12 +27,8 @@ struct Attempt {
 
 impl Run<'_> {
     /// Turns self calls into loops, and moves the releases that are in the way.
-    pub fn form_loops(&mut self, module: &mut Module) -> Stays {
-        let recurses = |(id, function): (FuncId, &Function)| {
-            function.insts.values().any(|inst| tailrec::calls(id, inst)).then_some(id)
-        };
-        let all: Vec<_> = module.functions.iter().collect();
-        let recursive = all.into_par_iter().filter_map(recurses).collect();
+    pub fn form_loops(&mut self, module: &mut Module, calls: &CallGraph) -> Stays {
+        let recursive = module.functions.keys().filter(|&id| calls.callers[id].contains(&id)).collect();
         self.attempt_all(module, recursive, true)
     }
 

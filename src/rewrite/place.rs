@@ -117,6 +117,10 @@ fn webs(facts: &Facts, counts: &Counts) -> Vec<(u32, u32)> {
     webs
 }
 
+fn action(retains: bool) -> Action {
+    if retains { Action::RETAIN } else { Action::RELEASE }
+}
+
 /// By site, when it may get an alternative in this thread.
 fn openings(rules: &RuleSet, lowered: &Lowered) -> SmallVec<[Opening; 32]> {
     let mut openings: SmallVec<_> = lowered.sites.iter().map(|it| rules.opens(it.site)).collect();
@@ -169,6 +173,9 @@ impl Placer<'_, '_> {
         let mut changes = Changes::default();
         let mut lowered = std::mem::take(&mut self.session.lowered);
         for thread in threads {
+            if !through_phis && !self.may_improve(thread) && self.session.env.observer.is_none() {
+                continue;
+            }
             let first_edit = changes.edits.len();
             lowered.lower(
                 self.facts,
@@ -197,6 +204,17 @@ impl Placer<'_, '_> {
         }
         self.session.lowered = lowered;
         changes
+    }
+
+    /// Whether some piece of a thread could be worth solving, if no reference moves through a phi.
+    fn may_improve(&self, thread: usize) -> bool {
+        let graph = &self.counts.graph;
+        let data = &graph.threads[thread];
+        let floating = self.facts.events.of(data.root).iter().filter(|event| event.has(Use::FLOATS));
+        let actions = floating.fold(0, |set, event| set | action(event.is_retain()).bit());
+        let has = Needs { actions, values: ValueFacts::HOST, sites: SiteFacts::all() };
+        self.session.env.rules.place.may_improve(&has)
+            || actions != 0 && graph.links[data.links.clone()].iter().any(|link| link.null)
     }
 
     /// A root that has lost references may now live only through the objects that it came from.
@@ -240,7 +258,6 @@ impl Placer<'_, '_> {
             let piece_edges = piece_edges.iter().map(|&(_, item)| &lowered.edges[item as usize]);
             let piece_sites = piece_sites.iter().map(|&(_, item)| item - edges);
             let members = || piece_edges.clone().flat_map(|edge| &edge.members);
-            let action = |retains| if retains { Action::RETAIN } else { Action::RELEASE };
             let mut actions = members().fold(0, |set, member| set | action(member.retains).bit());
             // Moving an operation off the paths where its object is null is a cancellation too.
             if actions != 0 && piece_sites.clone().any(|site| lowered.sites[site as usize].meets_null()) {

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use arcsat::check::{self, Program};
-use arcsat::ir;
 use arcsat::text::ArcSpelling;
 
 use crate::settings::RuntimeArgs;
@@ -22,12 +21,10 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let runtime = args.runtime.load()?;
     let texts = [files::read(&args.before)?, files::read(&args.after)?];
-    let read = |path: &PathBuf, text| {
-        let (module, format) = program::parse(path, text, &runtime)?;
-        ir::verify(&module, &runtime).map_err(|error| program::malformed(path, text, &error))?;
-        Ok((module, format))
-    };
-    let sides = [read(&args.before, &texts[0])?, read(&args.after, &texts[1])?];
+    let sides = [
+        program::parse(&args.before, &texts[0], &runtime)?,
+        program::parse(&args.after, &texts[1], &runtime)?,
+    ];
     let own = sides.each_ref().map(|(module, _)| ArcSpelling::new(module, &runtime));
     let [before, after] = [0, 1].map(|side| Program {
         module: &sides[side].0,

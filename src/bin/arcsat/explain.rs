@@ -28,10 +28,8 @@ impl Args {
         let explorer = Explorer::new(&optimizer, &module);
         let explorer = format.spelling().map_or(explorer, |spelling| explorer.spelling(spelling));
         let explorer = self.function.as_ref().map_or(explorer, |name| explorer.function(name));
-        ask(&explorer).map_err(|error| match error {
-            Error::Optimizer(arcsat::Error::Module(error)) => program::malformed(&self.input, &text, &error),
-            error => Failure::Input(format!("{}: error: {error}", files::label(&self.input))),
-        })
+        ask(&explorer)
+            .map_err(|error| Failure::Input(format!("{}: error: {error}", files::label(&self.input))))
     }
 }
 

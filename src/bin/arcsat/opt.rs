@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use arcsat::{Report, ir};
+use arcsat::Report;
 
 use crate::settings::Settings;
 use crate::{Failure, Result, files, program};
@@ -41,8 +41,6 @@ pub fn run(args: &Args) -> Result<()> {
     let optimizer = args.settings.build_with(|builder| builder.verify(false))?;
     let text = files::read(&args.input)?;
     let (mut module, format) = program::parse(&args.input, &text, optimizer.runtime())?;
-    ir::verify(&module, optimizer.runtime())
-        .map_err(|error| program::malformed(&args.input, &text, &error))?;
     let start = Instant::now();
     let report = optimizer.run_spelled(&mut module, format.spelling());
     let report = report.map_err(|error| Failure::Input(format!("error: {error}")))?;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use arcsat::ir::{Module, VerifyError};
+use arcsat::ir::{self, Module, VerifyError};
 use arcsat::runtime::Runtime;
 use arcsat::{ParseError, Passes, Spelling, json, llvm, text};
 
@@ -15,7 +15,7 @@ pub enum Format<'a> {
     Json,
 }
 
-/// Reads a module. Without a telling extension, the first word decides the format.
+/// Reads a module that is well formed. Without a telling extension, the first word decides the format.
 pub fn parse<'a>(path: &Path, text: &'a str, runtime: &Runtime) -> Result<(Module, Format<'a>)> {
     progress::show("reading");
     let llvm = || llvm::read(text, runtime).map(|(module, source)| (module, Format::Llvm(Box::new(source))));
@@ -29,7 +29,12 @@ pub fn parse<'a>(path: &Path, text: &'a str, runtime: &Runtime) -> Result<(Modul
         _ if looks_like_arc(text) => arc(),
         _ => llvm(),
     };
-    parsed.map_err(|error| files::located(path, &error))
+    let (module, format) = parsed.map_err(|error| files::located(path, &error))?;
+    // The reader of LLVM text has made sure already.
+    if !matches!(format, Format::Llvm(_)) {
+        ir::verify(&module, runtime).map_err(|error| malformed(path, text, &error))?;
+    }
+    Ok((module, format))
 }
 
 fn looks_like_json(text: &str) -> bool {
@@ -47,7 +52,7 @@ fn looks_like_arc(text: &str) -> bool {
 }
 
 /// A fault in a module's form, at the start of its line's code.
-pub fn malformed(path: &Path, text: &str, error: &VerifyError) -> Failure {
+fn malformed(path: &Path, text: &str, error: &VerifyError) -> Failure {
     // The lines in JSON are those of the host's source.
     if looks_like_json(text) {
         return Failure::Input(format!("{}: error: {error}", files::label(path)));

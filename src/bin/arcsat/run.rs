@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use arcsat::{interp, ir};
+use arcsat::interp;
 
 use crate::settings::RuntimeArgs;
 use crate::{Failure, Result, files, program, progress};
@@ -42,7 +42,6 @@ pub fn run(args: &Args) -> Result<()> {
     let runtime = args.runtime.load()?;
     let (text, file) = (files::read(&args.input)?, files::label(&args.input));
     let (module, _) = program::parse(&args.input, &text, &runtime)?;
-    ir::verify(&module, &runtime).map_err(|error| program::malformed(&args.input, &text, &error))?;
     let defined: Vec<_> = module.functions.keys().filter(|&id| module.functions[id].is_defined()).collect();
     let name = args.entry.as_deref().unwrap_or("main");
     let entry = match (module.function_named(name).filter(|id| defined.contains(id)), &defined[..]) {

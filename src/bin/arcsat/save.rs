@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use arcsat::{Passes, ir};
+use arcsat::Passes;
 
 use crate::program::Format;
 use crate::settings::RuntimeArgs;
@@ -30,7 +30,6 @@ pub fn run(args: &Args) -> Result<()> {
     let runtime = args.runtime.load()?;
     let text = files::read(&args.input)?;
     let (mut module, _) = program::parse(&args.input, &text, &runtime)?;
-    ir::verify(&module, &runtime).map_err(|error| program::malformed(&args.input, &text, &error))?;
     if let Some(name) = args.function.as_deref().map(|name| name.trim_start_matches('@')) {
         let missing =
             || Failure::Input(format!("{}: error: there is no function @{name}", files::label(&args.input)));

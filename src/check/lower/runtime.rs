@@ -57,7 +57,7 @@ impl Lowering<'_, '_> {
         let mut manner = Manner::empty();
         manner.set(Manner::PRECISE, is_old && data.precise);
         manner.set(if is_old { Manner::OLD_STRICT } else { Manner::NEW_STRICT }, is_strict);
-        (0..repeats).flat_map(|_| expansion).try_for_each(|&op| self.expand(op, root, manner))
+        (0..repeats).try_for_each(|_| expansion.iter().try_for_each(|&op| self.expand(op, root, manner)))
     }
 
     fn expand(&mut self, op: RcOp, root: Value, manner: Manner) -> Proof {

@@ -1,6 +1,7 @@
 //! A changed function, brought into the shape in which it is printed.
 
 use cranelift_entity::EntityRef;
+use fixedbitset::FixedBitSet;
 use hashbrown::{HashMap, HashSet};
 
 use super::Writer;
@@ -26,7 +27,7 @@ impl<'w> Plan<'w> {
         let mut plan = Self {
             body,
             function: function.clone(),
-            order: Vec::new(),
+            order: Vec::with_capacity(function.blocks.len()),
             bundles: HashMap::new(),
             markers: HashSet::new(),
             funclets: Vec::new(),
@@ -142,7 +143,8 @@ impl<'w> Plan<'w> {
     /// loses the marker that kept its result used.
     fn fold_bundles(&mut self) {
         let (body, degrees) = (self.body, self.in_degrees());
-        let (mut folded, mut kept) = (HashSet::new(), HashSet::new());
+        let mut folded = FixedBitSet::with_capacity(self.function.insts.len());
+        let mut kept = FixedBitSet::with_capacity(self.function.values.len());
         for block in self.function.blocks.keys() {
             for position in 0..self.function.blocks[block].insts.len() {
                 let call = self.function.blocks[block].insts[position];
@@ -153,14 +155,16 @@ impl<'w> Plan<'w> {
                 {
                     self.bundles.insert(call, op);
                     self.forward(inst);
-                    folded.insert(inst);
-                    kept.extend(self.function.insts[call].result);
+                    folded.insert(inst.index());
+                    kept.extend(self.function.insts[call].result.map(Value::index));
                 }
             }
         }
         let bundled = body.insts.iter().filter(|piece| piece.traits.contains(Traits::BUNDLED));
-        let lost: HashSet<_> =
-            bundled.filter_map(|piece| piece.result).filter(|result| !kept.contains(result)).collect();
+        let lost: HashSet<_> = bundled
+            .filter_map(|piece| piece.result)
+            .filter(|result| !kept.contains(result.index()))
+            .collect();
         let is_idle = |inst| {
             let names_lost = |role| matches!(role, Role::Extra(value) if lost.contains(&value));
             body.piece(inst).is_some_and(|piece| {
@@ -171,7 +175,7 @@ impl<'w> Plan<'w> {
                         .any(|it| it.span.start > piece.span.start && names_lost(it.role))
             })
         };
-        self.remove_where(|inst| folded.contains(&inst) || is_idle(inst));
+        self.remove_where(|inst| folded.contains(inst.index()) || !lost.is_empty() && is_idle(inst));
     }
 
     /// Keeps each marker of the handshake in front of its operation, and drops one that has lost it.

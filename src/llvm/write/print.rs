@@ -334,7 +334,7 @@ impl<'w> Printer<'w> {
                     self.output.replace(span, " nounwind");
                 }
                 (Role::Attributes, _) if piece.traits.contains(Traits::BUNDLED) => {
-                    self.edit_bundle(span.end, piece, bundle)?
+                    self.edit_bundle(span.end, inst, piece, bundle)?
                 }
                 _ => {}
             }
@@ -409,19 +409,22 @@ impl<'w> Printer<'w> {
     }
 
     /// Changes or removes the `attachedcall` bundle, which comes after `start`.
-    fn edit_bundle(&mut self, start: u32, piece: &Piece, op: Option<RcOp>) -> io::Result<()> {
+    fn edit_bundle(&mut self, start: u32, call: Inst, piece: &Piece, op: Option<RcOp>) -> io::Result<()> {
         let text = self.text;
+        let claim = self.writer.callees.claim.as_ref();
+        let claim = claim.filter(|_| self.writer.finish.contract && op == Some(RcOp::RetainRv));
+        // The reader has put the bundle's operation right after its call.
+        let attached = self.plan.body.piece(Inst::new(call.index() + 1));
+        if claim.is_none() && op.is_some() && attached.map(|piece| piece.op) == op.map(Op::Rc) {
+            return Ok(());
+        }
         let all: Vec<_> = tokens(text, Span::new(start, piece.core.end)).collect();
         let is_bundle = |part: &&[Token]| *unquote(part[1].span.bytes(text)) == *b"clang.arc.attachedcall";
         let Some(&[before, tag, _, _, name, close, after]) = all.windows(7).find(is_bundle) else {
             return Ok(());
         };
-        let claim = self.writer.callees.claim.as_ref().filter(|_| self.writer.finish.contract);
         let callee = match (op, claim) {
-            (Some(RcOp::RetainRv), Some(claim)) => self.declare(claim),
-            (Some(op), _) if self.writer.runtime.op_of_function(&name.name(text).plain()) == Some(op) => {
-                return Ok(());
-            }
+            (_, Some(claim)) => self.declare(claim),
             (Some(op), _) => self.callee(op)?,
             (None, _) => {
                 let span = match (before.mark, after.mark) {

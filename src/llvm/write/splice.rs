@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
-use crate::llvm::lex::{Span, in_word};
+use crate::llvm::lex::Span;
+use crate::llvm::seek::in_word;
 
 /// Replacements that hold wherever their part of the text is copied.
 #[derive(Default)]
