@@ -15,28 +15,34 @@ pub struct Lead {
     pub access: Access,
     /// It counts only if it has been stored by now.
     pub if_parked: bool,
+    /// What it depends on is of no concern.
+    is_last: bool,
 }
 
 impl Lead {
     pub fn new(root: Value, access: Access) -> Self {
-        Self { root, access, if_parked: false }
+        Self { root, access, if_parked: false, is_last: false }
     }
 }
+
+/// By phi: each parent, and whether it is a phi beside it. Such a one stands for an input on one edge, whose own
+/// parents are in the list too. What it depends on along other edges does not count.
+type PhiParents = HashMap<Value, SmallVec<[(Value, bool); 2]>>;
 
 /// A search through the roots that one depends on.
 #[derive(Default)]
 pub struct Walk {
     work: Vec<Lead>,
-    /// For each value, the number of the last search that saw it, for each kind of access.
-    seen: Vec<[u32; 3]>,
+    /// For each value, the number of the last search that saw it, for each kind of lead.
+    seen: Vec<[[u32; 2]; 3]>,
     number: u32,
     /// The parents of phis. Found when first needed.
-    phis: Option<HashMap<Value, SmallVec<[Value; 2]>>>,
+    phis: Option<PhiParents>,
 }
 
 impl Walk {
     pub fn start(&mut self, facts: Facts, lead: Lead) {
-        self.seen.resize(facts.aligned.pair.before.values.len(), [0; 3]);
+        self.seen.resize(facts.aligned.pair.before.values.len(), [[0; 2]; 3]);
         self.number += 1;
         self.work.clear();
         self.work.push(lead);
@@ -46,9 +52,9 @@ impl Walk {
     pub fn next(&mut self, facts: Facts, is_parked: impl Fn(Value) -> bool) -> Option<Lead> {
         loop {
             let lead = self.work.pop()?;
+            let seen = &mut self.seen[lead.root.index()][lead.access as usize][usize::from(lead.is_last)];
             if (!lead.if_parked || is_parked(lead.root))
-                && std::mem::replace(&mut self.seen[lead.root.index()][lead.access as usize], self.number)
-                    != self.number
+                && std::mem::replace(seen, self.number) != self.number
             {
                 self.work.extend(stored(facts, lead));
                 return Some(lead);
@@ -58,11 +64,15 @@ impl Walk {
 
     /// Goes on to the parents of a root.
     pub fn climb(&mut self, facts: Facts, lead: Lead) {
+        if lead.is_last {
+            return;
+        }
         if facts.aligned.pair.before.is_phi(lead.root) {
             let phis = self.phis.get_or_insert_with(|| phi_parents(facts));
             let parents = phis.get(&lead.root).into_iter().flatten();
             // A phi may stand for a slot, at any offset.
-            self.work.extend(parents.map(|&parent| Lead::new(parent, lead.access)));
+            self.work
+                .extend(parents.map(|&(parent, is_last)| Lead { is_last, ..Lead::new(parent, lead.access) }));
         } else {
             parents(facts, lead, |parent| self.work.push(parent));
         }
@@ -80,7 +90,7 @@ fn stored(facts: Facts, lead: Lead) -> impl Iterator<Item = Lead> {
         .filter(move |entry| {
             lead.access == Access::Pass || entry.0.offset.zip(at.offset).is_none_or(|(a, b)| a == b)
         })
-        .map(|entry| Lead { root: entry.1, access: Access::Pass, if_parked: true })
+        .map(|entry| Lead { if_parked: true, ..Lead::new(entry.1, Access::Pass) })
 }
 
 /// The operands that the result of an instruction depends on.
@@ -108,9 +118,9 @@ fn parents(facts: Facts, lead: Lead, mut each: impl FnMut(Lead)) {
 
 /// For each phi: the roots that its inputs depend on and that outlast it, and the phis beside it that take
 /// over from those that do not.
-fn phi_parents(facts: Facts) -> HashMap<Value, SmallVec<[Value; 2]>> {
+fn phi_parents(facts: Facts) -> PhiParents {
     let (aligned, roots) = (facts.aligned, facts.roots);
-    let mut known: HashMap<Value, SmallVec<[Value; 2]>> = HashMap::new();
+    let mut known: PhiParents = HashMap::new();
     let (mut seen, mut number) = (vec![0; aligned.pair.before.values.len()], 0);
     let (mut work, mut passed) = (Vec::new(), Vec::new());
     let blocks =
@@ -118,7 +128,7 @@ fn phi_parents(facts: Facts) -> HashMap<Value, SmallVec<[Value; 2]>> {
     // The second round sees through the phis that a back edge brings.
     let rounds = std::iter::repeat_with(blocks).take(1 + usize::from(roots.has_cycles));
     for block in rounds.flatten() {
-        let mut found: Vec<(Value, Value)> = Vec::new();
+        let mut found: Vec<(Value, (Value, bool))> = Vec::new();
         for &edge in aligned.cfg.preds(block) {
             passed.clear();
             let pairs = aligned.params(block).iter().zip(&aligned.edge(edge).args);
@@ -136,14 +146,14 @@ fn phi_parents(facts: Facts) -> HashMap<Value, SmallVec<[Value; 2]>> {
                     let beside = passed[passed.partition_point(|pair| pair.0 < base)..].iter();
                     let beside =
                         beside.take_while(|pair| pair.0 == base).filter(|_| facts.trace.cell(base).is_some());
-                    found.extend(beside.filter(|pair| pair.1 != phi).map(|pair| (phi, pair.1)));
+                    found.extend(beside.filter(|pair| pair.1 != phi).map(|pair| (phi, (pair.1, true))));
                     if roots.precedes(aligned, value, block) {
-                        found.push((phi, value));
+                        found.push((phi, (value, false)));
                     } else if let Some(parents) = known.get(&value).filter(|_| roots.home(value) != block) {
-                        work.extend(parents);
+                        work.extend(parents.iter().map(|parent| parent.0));
                     } else if roots.home(value) == block && aligned.pair.before.producer(value).is_none() {
                         // What the last trip's phi depended on, this one does too.
-                        found.push((phi, value));
+                        found.push((phi, (value, false)));
                     } else if facts.trace.roles[value.index()] & (Role::RECEIVED | Role::LET_GO)
                         != Role::RECEIVED
                     {
