@@ -245,7 +245,8 @@ impl Scan<'_> {
             Op::Call(call) => self.call(&call, inst, effects, derives),
             Op::Return => {
                 let owned = self.function.result.is_some_and(|result| result.ownership == Ownership::Owned);
-                args.iter().for_each(|&arg| self.add(arg, Use::USED | Use::MAY_TAKE, -i16::from(owned)));
+                let what = if owned { Use::USED } else { Use::USED | Use::MAY_TAKE };
+                args.iter().for_each(|&arg| self.add(arg, what, -i16::from(owned)));
             }
             _ => {
                 let hidden = if yields == Some(false) { Use::HIDDEN } else { derives };

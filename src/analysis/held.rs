@@ -253,8 +253,7 @@ impl Flow<Behind> for Forward<'_> {
             let event = &facts.events.all[at];
             behind.pooled = behind.pooled && !facts.marks.pops.any(from..event.pos + 1);
             let before = behind;
-            let (possible, probable) =
-                (event.has(Use::MAY_TAKE) && event.delta == 0, probably_takes(facts, event));
+            let (possible, probable) = (event.has(Use::MAY_TAKE), probably_takes(facts, event));
             behind.change(event.delta - i16::from(possible), event.delta - i16::from(probable));
             behind.pooled |= event.has(Use::COUNTED)
                 && matches!(facts.inst(event.pos).rc(), Some(RcOp::Autorelease | RcOp::RetainAutorelease));

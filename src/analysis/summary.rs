@@ -75,9 +75,10 @@ fn read_bodies(
             callee.contract.method = false;
             let unknown = callee.contract.params.iter_mut().filter(|it| it.contains(Passing::MAY_TAKE));
             unknown.for_each(|passing| *passing -= DECIDED);
-            // A borrowed parameter may have had no stated convention once, and hidden transfers with it.
-            let borrowed = callee.contract.params.iter_mut().filter(|it| it.contains(Passing::LENT));
-            borrowed.for_each(|passing| *passing = Passing::UNKNOWN);
+            // A parameter may have had no stated convention once, and hidden transfers with it.
+            let stated = Passing::LENT | Passing::TAKES;
+            let stated = callee.contract.params.iter_mut().filter(|it| it.intersects(stated));
+            stated.for_each(|passing| *passing |= Passing::MAY_TAKE | Passing::MAY_GIVE);
         }
     }
     while let Some(&(height, _)) = work.first() {
@@ -124,6 +125,7 @@ fn worsen(function: &Function, context: &Context, mut callee: Callee, declared: 
         let passing = callee.contract.params[index];
         function.params[index].ty == Type::Ptr
             && passing.contains(Passing::MAY_TAKE)
+            && !passing.contains(Passing::TAKES)
             && !passing.contains(DECIDED)
     };
     let open: Vec<usize> = (0..params.len()).filter(|&index| open(index)).collect();

@@ -86,7 +86,13 @@ impl Roots {
         let mut epochs = memory::epochs(aligned, summaries, &roots.addresses, |value| {
             roots.slot(aligned, value).is_some_and(|slot| !slot.escapes)
         });
-        if reloads != Reloads::All {
+        if reloads == Reloads::Near {
+            let mut numbers = HashMap::new();
+            for (epoch, &home) in epochs.iter_mut().zip(&roots.homes).filter(|(epoch, _)| **epoch != 0) {
+                let next = numbers.len() as u32 + 1;
+                *epoch = *numbers.entry((*epoch, home)).or_insert(next);
+            }
+        } else if reloads != Reloads::All {
             let all = std::mem::replace(&mut epochs, vec![0; function.values.len()]);
             let counts = function
                 .placed()

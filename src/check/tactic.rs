@@ -7,6 +7,8 @@
 pub enum Reloads {
     /// All that can be, and a weak store of an object that is not being freed yields that object.
     All,
+    /// Those of private slots, and those that repeat a load of their own block.
+    Near,
     /// Those of private slots, and those that the input counts.
     Counted,
     /// Those of private slots.
@@ -39,7 +41,8 @@ impl Tactic {
             Self { forgets_variables: true, input_first: true, keeps_spare: true, ..Self::FIRST },
         ];
         let with = |choice| {
-            [Reloads::All, Reloads::Counted, Reloads::Slots].map(|reloads| Self { reloads, ..choice })
+            [Reloads::All, Reloads::Near, Reloads::Counted, Reloads::Slots]
+                .map(|reloads| Self { reloads, ..choice })
         };
         choices.into_iter().flat_map(with).skip(1)
     }

@@ -206,3 +206,25 @@ function @f() {
     release %x
     return
 }
+
+; The callee may consume a reference unseen, whatever its convention becomes. So the last pair stays.
+function @callee(%x) internal {
+    retain %x
+    retain %x
+    store @g, %x
+    call @look(%x)
+    release %x
+    return
+}
+function @f(%x) {
+    retain %x
+    %y = call @new()
+    call @callee(%y)
+    release %y
+    call @callee(%x)
+    retain %x
+    call @anything()
+    call @look(%x)
+    release %x
+    return
+}
