@@ -14,7 +14,7 @@ use super::context::Callee;
 use super::dependence::Dependence;
 use super::thread::{Flow, Meet};
 use super::{Context, Counts, Facts, Pos, Use};
-use crate::ir::{Effects, FuncId, Function, InstData, Linkage, Module, Op, Ownership, Type, Value};
+use crate::ir::{Effects, FuncId, Function, InstData, Linkage, Module, Op, Ownership, SHARE, Type, Value};
 use crate::runtime::Passing;
 
 /// The effects that a body tells. Whether it ends is not looked into.
@@ -86,7 +86,7 @@ fn read_bodies(
         let batch: Vec<_> = std::mem::replace(&mut work, rest).into_iter().map(|(_, id)| id).collect();
         let read =
             |&id: &FuncId| worsen(&module.functions[id], context, context.callees[id].clone(), declared[id]);
-        let found: Vec<_> = batch.par_iter().map(read).collect();
+        let found: Vec<_> = batch.par_iter().with_max_len(SHARE).map(read).collect();
         for (id, callee) in batch.into_iter().zip(found) {
             if std::mem::replace(&mut context.callees[id], callee) != context.callees[id] {
                 let callers = calls.callers[id].iter().filter(|&&caller| !calls.callers[caller].is_empty());

@@ -25,7 +25,7 @@ use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 
 use crate::analysis::calls::CallGraph;
-use crate::ir::{FuncId, Linkage, Module, Ownership, Tail, Type, ValueData, ValueDef};
+use crate::ir::{FuncId, Linkage, Module, Ownership, SHARE, Tail, Type, ValueData, ValueDef};
 use crate::rewrite::Env;
 
 /// The conventions of one version of a function. `None` is as in the input.
@@ -61,7 +61,7 @@ pub fn borrow(module: &mut Module, calls: &CallGraph, env: Env) -> Vec<FuncId> {
     involved.dedup();
 
     let survey = |&id: &FuncId| survey::Survey::new(id, &module.functions[id], env, &candidates);
-    let surveys: Vec<_> = involved.par_iter().map(survey).collect();
+    let surveys: Vec<_> = involved.par_iter().with_max_len(SHARE).map(survey).collect();
     let mut named = SecondaryMap::new();
     let is_candidate = |value: &ValueData| matches!(value.def, ValueDef::Function(id) if candidates[id]);
     for function in module.functions.values().filter(|function| function.values.values().any(is_candidate)) {

@@ -19,7 +19,7 @@ use super::roots::Roots;
 use super::summary::{Summaries, Summary};
 use super::tactic::Tactic;
 use super::trace::Facts;
-use crate::ir::{Block, FuncId, Function};
+use crate::ir::{Block, FuncId, Function, SHARE};
 
 struct Schedule<'a> {
     link: &'a Link<'a>,
@@ -81,7 +81,9 @@ pub fn check_all(link: &Link, mut wanted: Vec<bool>) -> Vec<Fault> {
     for level in &levels {
         match &level[..] {
             [members] => faults.extend(schedule.component(members)),
-            _ => faults.par_extend(level.par_iter().flat_map_iter(|members| schedule.component(members))),
+            _ => faults.par_extend(
+                level.par_iter().with_max_len(SHARE).flat_map_iter(|members| schedule.component(members)),
+            ),
         }
     }
     faults.sort_by_key(|fault| fault.function);

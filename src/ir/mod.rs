@@ -29,3 +29,7 @@ pub use verify::{Problem, VerifyError, verify, verify_function};
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+
+/// The most functions that a thread takes on at once. Their sizes differ so much that rayon's own larger shares
+/// leave one thread with the last of the work.
+pub(crate) const SHARE: usize = 8;

@@ -71,7 +71,7 @@ pub fn each_function<T: Send>(
     let step = |(index, function)| step(FuncId::new(index), function);
     match env.fuel {
         Some(_) => functions.iter_mut().enumerate().map(step).collect(),
-        None => functions.par_iter_mut().enumerate().map(step).collect(),
+        None => functions.par_iter_mut().with_max_len(ir::SHARE).enumerate().map(step).collect(),
     }
 }
 
@@ -166,7 +166,7 @@ impl<'a> Run<'a> {
                 .err()
                 .map(|it| refusal(id, it.to_string())),
         };
-        let mut refused: Vec<_> = changed.par_iter().filter_map(verify).collect();
+        let mut refused: Vec<_> = changed.par_iter().with_max_len(ir::SHARE).filter_map(verify).collect();
         // The checker takes only well-formed functions.
         let mended = (!refused.is_empty()).then(|| {
             let mut mended = output.clone();

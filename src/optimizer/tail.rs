@@ -51,7 +51,7 @@ impl Run<'_> {
             |function: &mut Function| function.is_defined() && frame::mark(function, || self.take_fuel());
         let marked: Vec<_> = match self.fuel {
             Some(_) => functions.iter_mut().map(mark).collect(),
-            None => functions.par_iter_mut().map(mark).collect(),
+            None => functions.par_iter_mut().with_max_len(ir::SHARE).map(mark).collect(),
         };
         module
             .functions

@@ -65,6 +65,6 @@ pub fn run(args: &Args) -> Result<()> {
     }
     files::write(&args.output, |out| format.write(&module, optimizer.runtime(), optimizer.passes(), out))?;
     // The process is about to end, and freeing a large module piece by piece takes a while.
-    std::mem::forget((module, format));
+    std::mem::forget((module, format, optimizer, report));
     Ok(())
 }

@@ -21,7 +21,7 @@ use super::packed::PackedBody;
 use super::source::{Header, Slot, Source, Symbol};
 use super::types::{Numbers, Shape, Ty, Types};
 use crate::ParseError;
-use crate::ir::{Block, Effects, FuncId, Function, Linkage, Module, Param, Type};
+use crate::ir::{Block, Effects, FuncId, Function, Linkage, Module, Param, SHARE, Type};
 use crate::runtime::Runtime;
 
 /// Reads a module. Calls of `runtime`'s functions become its operations.
@@ -133,6 +133,7 @@ fn read_module<'a>(text: &'a str, runtime: &Runtime) -> Parsed<(Module, Source<'
     let context = Context { source: &source, runtime, meanings, types, groups, signatures, marker };
     let results: Vec<_> = (0..source.headers.len())
         .into_par_iter()
+        .with_max_len(4 * SHARE)
         .map_init(Scratch::default, |scratch, index| Reader::read(&context, FuncId::new(index), scratch))
         .collect();
 

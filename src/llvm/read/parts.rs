@@ -55,7 +55,8 @@ fn scan_in_parts(text: &str, parts: usize) -> Parsed<Outline<'_>> {
     bounds.extend((1..parts).filter_map(guess).map(|at| at as u32).filter(|&at| at > first));
     bounds.push(text.len() as u32);
 
-    let scans: Vec<_> = bounds.par_windows(2).map(|part| Outline::scan(text, part[0], part[1])).collect();
+    let scans: Vec<_> =
+        bounds.par_windows(2).with_max_len(1).map(|part| Outline::scan(text, part[0], part[1])).collect();
     let mut scans = bounds.windows(2).zip(scans);
     let mut whole = scans.next().expect("there are two bounds").1?;
     for (part, scan) in scans {

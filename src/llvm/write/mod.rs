@@ -28,11 +28,11 @@ use self::print::Printer;
 use self::splice::{Output, Patches};
 use super::lex::{Name, Span, line_end, line_start, quote};
 use super::source::{Source, fingerprint};
-use crate::ir::{FuncId, Module};
+use crate::ir::{FuncId, Module, SHARE};
 use crate::runtime::Runtime;
 
 /// So many functions are printed at a time, which bounds the memory for their text.
-const BATCH: usize = 128;
+const BATCH: usize = 256;
 
 /// The last touches that LLVM's code generator expects. They count nothing, so they are the writer's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -254,7 +254,9 @@ fn in_order<T: Sync, R: Send>(
     for batch in items.chunks(BATCH).chain([&[][..]]) {
         let last = std::mem::take(&mut ready);
         rayon::in_place_scope(|scope| {
-            scope.spawn(|_| ready = batch.par_iter().map(|item| (item, make(item))).collect());
+            scope.spawn(|_| {
+                ready = batch.par_iter().with_max_len(SHARE).map(|item| (item, make(item))).collect()
+            });
             last.into_iter().try_for_each(|(item, result)| take(item, result))
         })?;
     }
