@@ -173,7 +173,7 @@ impl Builder<'_> {
             let op = self.site_op(site, inputs.len());
             let node = Node { number, op, inputs, in_input: true, extracted: true, ..Node::default() };
             let mut facts = self.facts(Some(site), 0);
-            facts.insert("closed", "no rule opens this site".into());
+            facts.insert("closed", "no rule opens this site to any use".into());
             self.classes.insert(number, Class { root: true, facts, nodes: vec![node] });
         }
     }
