@@ -1,4 +1,4 @@
-//! Any LLVM text is refused, or comes back unchanged without passes and is written with them.
+//! Any LLVM text is refused, or is well formed, comes back unchanged without passes and is written with them.
 
 #![no_main]
 
@@ -13,11 +13,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let runtime = OPTIMIZER.runtime();
     let Ok((input, source)) = llvm::read(text, runtime) else { return };
     let mut module = input.clone();
-    if OPTIMIZER.run_spelled(&mut module, Some(&source)).is_ok() {
-        let mut output = Vec::new();
-        source.write(&input, runtime, Finish::default(), &mut output).expect("memory takes any text");
-        assert!(output == text.as_bytes(), "an unchanged module comes back byte for byte");
-        let finish = Finish { marks: true, contract: true };
-        source.write(&module, runtime, finish, &mut output).expect("memory takes any text");
-    }
+    OPTIMIZER.run_spelled(&mut module, Some(&source)).expect("what is read is well formed");
+    let mut output = Vec::new();
+    source.write(&input, runtime, Finish::default(), &mut output).expect("memory takes any text");
+    assert!(output == text.as_bytes(), "an unchanged module comes back byte for byte");
+    let finish = Finish { marks: true, contract: true };
+    source.write(&module, runtime, finish, &mut output).expect("memory takes any text");
 });
