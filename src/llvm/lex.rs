@@ -110,12 +110,15 @@ impl<'a> Name<'a> {
         Self::Text(name.as_bytes().into())
     }
 
+    /// As text. Different names give different text: only one that is escaped has a backslash.
     pub fn plain(&self) -> String {
         match self {
             Self::Number(number) => number.to_string(),
-            Self::Text(bytes) => {
-                str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string(), String::from)
-            }
+            Self::Text(bytes) => match str::from_utf8(bytes) {
+                Ok(text) if number(bytes).is_some() => format!("\\x{:02x}{}", bytes[0], &text[1..]),
+                Ok(text) if !text.contains('\\') => text.into(),
+                _ => bytes.escape_ascii().to_string(),
+            },
         }
     }
 }

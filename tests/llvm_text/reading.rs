@@ -81,3 +81,12 @@ fn depth_and_length_are_no_obstacle() {
     let offsets = editor.function().placed().filter(|(_, data)| data.op == Op::Offset(None));
     assert_eq!(offsets.count(), 2);
 }
+
+#[test]
+fn symbols_that_llvm_tells_apart_get_different_names() {
+    let names = ["0", r#""0""#, r#""\\x30""#, r#""\FF""#, r#""\\xff""#];
+    let text = names.map(|name| format!("@{name} = global ptr null\n")).concat();
+    let (module, _) = llvm::read(&text, &Runtime::objc()).unwrap();
+    assert_eq!(module.globals.len(), names.len());
+    assert_eq!(arcsat::ir::verify(&module, &Runtime::objc()), Ok(()));
+}
