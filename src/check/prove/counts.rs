@@ -79,6 +79,10 @@ impl Prover<'_, '_> {
                 state.flags |= Flags::LEFT_POOL;
             }
             self.put(cell, state);
+            if old.has(Flags::DOOMED) && !old.has(Flags::MISSED) && manner.contains(Manner::PRECISE) {
+                // It was precise, so any object may have leant on it up to here.
+                self.barrier(false, true);
+            }
             self.input_barrier(had_come_early);
             return Ok(());
         }

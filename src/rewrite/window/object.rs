@@ -111,12 +111,7 @@ impl Windows<'_, '_> {
                 Spot::on(facts, input, edge).is_some_and(|it| may_land(facts, None, input, it))
             };
             let mut phi = SiteFacts::PARTLY_FREE;
-            // With no code between, the object dies where it did.
-            let stays = self.is_idle(origin..first.pos);
-            phi.set(
-                SiteFacts::MAY_LAND,
-                self.session.fresh && first.is_release() && (stays || edges.all(lands)),
-            );
+            phi.set(SiteFacts::MAY_LAND, self.session.fresh && first.is_release() && edges.all(lands));
             self.site(origin..origin, phi, true);
             let ends = facts.phi_inputs(root).map(|(edge, _)| facts.layout.span(edge.from).end);
             covers =
@@ -202,6 +197,16 @@ impl Windows<'_, '_> {
             && facts.context.accepts_null
             && facts.layout.same_spine(facts.origin(root), event.pos)
             && facts.phi_inputs(root).all(placeable)
+            && !self.leads_precise_releases(event.pos)
+    }
+
+    /// Whether `pos` is a precise release with another after it in its block. Any object may lean on the first
+    /// up to there, so the checker finds no proof for the second once the first has moved.
+    fn leads_precise_releases(&self, pos: Pos) -> bool {
+        let facts = self.facts;
+        let is_precise = |pos| facts.inst(pos).rc() == Some(RcOp::Release) && facts.inst(pos).precise;
+        let end = facts.layout.span(facts.layout.block_at(pos)).end;
+        is_precise(pos) && (pos + 1..end).take(super::MAX_GAP as usize).any(is_precise)
     }
 
     fn call_facts(&self, pos: Pos) -> SiteFacts {

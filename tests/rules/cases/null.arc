@@ -218,20 +218,7 @@ function @f(%x) {
     return
 }
 
-; split-release/may-land: only placement brings the release next to the phi, and then no release moves.
-function @f(%c: i1, %p) {
-    branch %c, make, done(null)
-make:
-    %y = call @new()
-    jump done(%y)
-done(%x):
-    retain %p
-    release %p
-    release %x
-    return
-}
-
-; With no code between, `%other` is no worse off.
+; split-release/may-land: the release would come before `%other` is passed on, and may free it.
 function @f(%c: i1) {
     branch %c, make, done(null, null)
 make:
@@ -305,5 +292,18 @@ hold:
     jump done(%y)
 done(%x):
     release precise %x
+    return
+}
+
+; A precise release stays behind its phi when another follows, which may lean on it.
+function @f(%c: i1) {
+    %q = call @new()
+    branch %c, make, done(null)
+make:
+    %y = call @new()
+    jump done(%y)
+done(%x):
+    release precise %x
+    release precise %q
     return
 }
