@@ -38,7 +38,7 @@ struct Stats<'a> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let optimizer = args.settings.build_with(|builder| builder.verify(false))?;
+    let optimizer = args.settings.build()?;
     let text = files::read(&args.input)?;
     let (mut module, format) = program::parse(&args.input, &text, optimizer.runtime())?;
     let start = Instant::now();

@@ -30,10 +30,7 @@ pub fn parse<'a>(path: &Path, text: &'a str, runtime: &Runtime) -> Result<(Modul
         _ => llvm(),
     };
     let (module, format) = parsed.map_err(|error| files::located(path, &error))?;
-    // The reader of LLVM text has made sure already.
-    if !matches!(format, Format::Llvm(_)) {
-        ir::verify(&module, runtime).map_err(|error| malformed(path, text, &error))?;
-    }
+    ir::verify(&module, runtime).map_err(|error| malformed(path, text, &error))?;
     Ok((module, format))
 }
 

@@ -69,12 +69,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Starts the threads and makes the optimizer.
+    /// Starts the threads and makes the optimizer, for modules that were verified as they were read.
     pub fn build(&self) -> Result<Optimizer> {
-        self.build_with(|builder| builder)
-    }
-
-    pub fn build_with(&self, more: impl FnOnce(Builder) -> Builder) -> Result<Optimizer> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let pool = rayon::ThreadPoolBuilder::new()
             .num_threads(self.jobs.map_or(cores, |jobs| cores.min(jobs.into())));
@@ -82,7 +78,7 @@ impl Settings {
         pool.use_current_thread().build_global().map_err(failed)?;
         self.rules.build(|builder| {
             let builder = if progress::is_seen() { builder.on_progress(progress::follow) } else { builder };
-            more(builder).passes(self.passes).check(!self.no_check).fuel(self.fuel).chaos(self.chaos)
+            builder.verify(false).passes(self.passes).check(!self.no_check).fuel(self.fuel).chaos(self.chaos)
         })
     }
 }
