@@ -7,7 +7,7 @@ use crate::ir::{FuncId, Function, Module};
 
 #[derive(Default)]
 pub struct CallGraph {
-    callees: PrimaryMap<FuncId, Vec<FuncId>>,
+    pub callees: PrimaryMap<FuncId, Vec<FuncId>>,
     pub callers: SecondaryMap<FuncId, Vec<FuncId>>,
     /// A function is higher than those it calls, but for calls that close a cycle.
     pub height: SecondaryMap<FuncId, u32>,

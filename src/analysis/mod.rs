@@ -164,9 +164,9 @@ impl<'a> Facts<'a> {
                 .placed()
                 .filter(|(_, inst)| !matches!(inst.op, Op::Nop))
                 .flat_map(|it| &it.1.args);
-            let passed =
-                self.function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
-            operands.chain(passed).for_each(|&arg| readers[self.function.resolve(arg).index()] += 1);
+            operands
+                .chain(self.function.passed())
+                .for_each(|&arg| readers[self.function.resolve(arg).index()] += 1);
             readers
         };
         self.readers.get_or_init(count)[value.index()]

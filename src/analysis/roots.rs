@@ -6,9 +6,9 @@ use cranelift_entity::EntityRef;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use super::slots::Slots;
+use super::slots::{POINTER_BYTES, Slots};
 use super::{Context, Layout};
-use crate::ir::{Block, Effects, Function, InstData, Op, RcOp, Type, Value, ValueData, ValueDef};
+use crate::ir::{Block, Effects, Function, InstData, Op, RcOp, Type, Value, ValueDef};
 
 /// Each pass can see through one more level of loop phis and stack slots.
 const MAX_PASSES: usize = 4;
@@ -46,7 +46,12 @@ impl Roots {
     pub fn new(function: &Function, context: &Context, layout: &Layout) -> Self {
         let values = function.values.keys().map(Identity::of).collect();
         let mut roots = Self { values, slots: Slots::default(), counted_offsets: Vec::new() };
-        roots.unite_constants(function);
+        let mut constants = HashMap::with_capacity(function.values.len() / 2);
+        for (value, data) in function.values.iter().filter(|(_, data)| data.ty == Type::Ptr) {
+            if !matches!(data.def, ValueDef::Param(_) | ValueDef::Result(_) | ValueDef::Alias(_)) {
+                roots.values[value.index()] = Identity::of(*constants.entry(data.def).or_insert(value));
+            }
+        }
         // Equalities that a forward pass cannot see, because they rest on what comes later.
         let mut found = HashMap::new();
         let mut slots_may_differ = true;
@@ -77,27 +82,6 @@ impl Roots {
             slots_may_differ = found.values().any(is_slot);
         }
         roots
-    }
-
-    /// Makes the first of equal constants the root of the others.
-    fn unite_constants(&mut self, function: &Function) {
-        let key = |(value, data): (Value, &ValueData)| {
-            let key = match data.def {
-                ValueDef::Null => (0, 0),
-                ValueDef::Undef => (1, 0),
-                ValueDef::Global(global) => (2, global.as_u32()),
-                ValueDef::Function(id) => (3, id.as_u32()),
-                ValueDef::Constant(number) => (4, number),
-                _ => return None,
-            };
-            (data.ty == Type::Ptr).then_some((key.0 << 32 | u64::from(key.1), value))
-        };
-        let mut constants: SmallVec<[(u64, Value); 32]> = SmallVec::new();
-        function.values.iter().filter_map(key).for_each(|constant| constants.push(constant));
-        constants.sort_unstable();
-        for equal in constants.chunk_by(|a, b| a.0 == b.0) {
-            equal[1..].iter().for_each(|&(_, value)| self.values[value.index()] = Identity::of(equal[0].1));
-        }
     }
 
     fn identity(&self, function: &Function, value: Value) -> Identity {
@@ -281,5 +265,7 @@ fn is_other_field(function: &Function, store: &InstData, address: Value) -> bool
         _ => (function.resolve(address), 0),
     };
     let (written, read) = (field(store.args[0]), field(address));
-    function.values[store.args[1]].ty == Type::Ptr && written.0 == read.0 && written.1.abs_diff(read.1) >= 8
+    function.values[store.args[1]].ty == Type::Ptr
+        && written.0 == read.0
+        && i64::from(written.1.abs_diff(read.1)) >= POINTER_BYTES
 }

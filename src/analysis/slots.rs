@@ -8,7 +8,7 @@ use super::{Context, Layout, Pos};
 use crate::ir::{Effects, Function, Op, RcOp, Type, Value, ValueDef};
 
 /// No target has a wider pointer. On a narrower one, neighbouring fields merely look as if they overlap.
-const POINTER_BYTES: i64 = 8;
+pub(super) const POINTER_BYTES: i64 = 8;
 
 #[derive(Clone, Copy, Default)]
 pub struct Slot {

@@ -111,9 +111,10 @@ fn only_loads(function: &Function) -> u16 {
         Op::Offset(_) => inside(inst.args[0]),
         _ => inst.args.iter().fold(0, |bits, &arg| bits | bit(arg) | inside(arg)),
     };
-    let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
-    let otherwise =
-        function.placed().map(|(_, inst)| of_inst(inst)).chain(passed.map(|&arg| bit(arg) | inside(arg)));
+    let otherwise = function
+        .placed()
+        .map(|(_, inst)| of_inst(inst))
+        .chain(function.passed().map(|&arg| bit(arg) | inside(arg)));
     params.iter().fold(0, |bits, &param| bits | bit(param)) & !otherwise.fold(0, |a, b| a | b)
 }
 

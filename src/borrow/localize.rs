@@ -66,8 +66,7 @@ pub fn choose(module: &Module, calls: &CallGraph, context: &Context) -> Vec<Func
     while let Some(id) = work.pop() {
         // A copy is harmless only if what it calls is known to be.
         if !std::mem::replace(&mut chosen[id], true) && is_harmless(id) {
-            let callees = module.functions[id].placed().filter_map(|(_, inst)| inst.call()?.callee);
-            work.extend(callees.filter(|&callee| can_copy(callee)));
+            work.extend(calls.callees[id].iter().copied().filter(|&callee| can_copy(callee)));
         }
     }
     module.functions.keys().filter(|&id| chosen[id]).collect()

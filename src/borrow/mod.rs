@@ -65,8 +65,7 @@ pub fn borrow(module: &mut Module, calls: &CallGraph, env: Env) -> Vec<FuncId> {
     let mut named = SecondaryMap::new();
     let is_candidate = |value: &ValueData| matches!(value.def, ValueDef::Function(id) if candidates[id]);
     for function in module.functions.values().filter(|function| function.values.values().any(is_candidate)) {
-        let edges = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
-        for &arg in function.placed().flat_map(|(_, inst)| &inst.args).chain(edges) {
+        for &arg in function.placed().flat_map(|(_, inst)| &inst.args).chain(function.passed()) {
             if let ValueDef::Function(id) = function.values[function.resolve(arg)].def {
                 named[id] = true;
             }

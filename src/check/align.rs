@@ -120,6 +120,11 @@ impl<'a> Aligned<'a> {
         Ok(aligned)
     }
 
+    /// Whether an edge leads back to a block.
+    pub fn is_header(&self, block: Block) -> bool {
+        self.cfg.preds(block).iter().any(|pred| self.cfg.rank(pred.from) >= self.cfg.rank(block))
+    }
+
     pub fn rows(&self, block: Block) -> &[Row] {
         &self.rows[self.blocks[block.index()].1.clone()]
     }

@@ -131,8 +131,7 @@ impl<'a> Link<'a> {
             let others = function
                 .placed()
                 .filter(|(_, it)| !matches!(it.op, Op::Load { .. } | Op::Offset(_) | Op::Copy | Op::Nop));
-            let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
-            others.flat_map(|(_, data)| &data.args).chain(passed).for_each(|&arg| used(arg));
+            others.flat_map(|(_, data)| &data.args).chain(function.passed()).for_each(|&arg| used(arg));
             loaded
         };
         let callee =
@@ -223,8 +222,7 @@ impl<'a> Link<'a> {
             if !function.values.values().any(is_refused) {
                 return faults;
             }
-            let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
-            for &value in function.placed().flat_map(|(_, data)| &data.args).chain(passed) {
+            for &value in function.placed().flat_map(|(_, data)| &data.args).chain(function.passed()) {
                 if let ValueDef::Function(named) = function.values[function.resolve(value)].def {
                     faults.extend(refusal(named, false));
                 }

@@ -26,10 +26,9 @@ fn read_values(function: &Function) -> Vec<bool> {
     let mut read = vec![false; function.values.len()];
     let accepts = |inst: &InstData| inst.rc() == Some(crate::ir::RcOp::RetainRv);
     let readers = function.placed().filter(|(_, inst)| inst.op != Op::Nop && !accepts(inst));
-    let passed = function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
     readers
         .flat_map(|(_, inst)| &inst.args)
-        .chain(passed)
+        .chain(function.passed())
         .for_each(|&arg| read[function.resolve(arg).index()] = true);
     for (_, inst) in function.placed().filter(|(_, inst)| accepts(inst)) {
         let passes_on = inst.result.is_some_and(|result| read[result.index()]);

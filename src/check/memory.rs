@@ -95,7 +95,7 @@ pub fn slots(aligned: &Aligned, addresses: &[Address]) -> Vec<Slot> {
             slots[addresses[address.index()].base.index()].closure |= is_closure;
         }
     }
-    for arg in function.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args) {
+    for arg in function.passed() {
         slots[addresses[arg.index()].base.index()].escapes = true;
     }
     slots

@@ -78,8 +78,7 @@ pub fn prove(facts: Facts, outlook: &Outlook) -> Proof<Summary> {
         }
         let mut visits = 0;
         if let Some((old, earlier)) = starts[rank] {
-            let is_header = cfg.preds(block).iter().any(|pred| cfg.rank(pred.from) >= Some(rank));
-            let widen = is_header && earlier > PATIENCE;
+            let widen = earlier > PATIENCE && facts.aligned.is_header(block);
             let table =
                 prover.tables.merge(old.table, prover.now.table, widen.into(), &|a, b| a.join(b, widen));
             prover.now = Point { table, pool: prover.now.pool | old.pool };

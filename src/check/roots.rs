@@ -262,12 +262,8 @@ impl Roots {
     /// Unites values until no more can be. Each round finds the equalities that the last one made true.
     fn unite(&mut self, aligned: &Aligned, order: &[Value], epochs: &[u32]) {
         let mut seen = HashMap::new();
-        let rank = |block| aligned.cfg.rank(block);
-        let in_loop = |value: &&Value| {
-            let home = self.home(**value);
-            aligned.pair.before.is_phi(**value)
-                && aligned.cfg.preds(home).iter().any(|pred| rank(pred.from) >= rank(home))
-        };
+        let in_loop =
+            |value: &&Value| aligned.pair.before.is_phi(**value) && aligned.is_header(self.home(**value));
         let heads: Vec<Value> = order.iter().filter(in_loop).copied().collect();
         self.has_cycles = !heads.is_empty();
         loop {

@@ -248,6 +248,11 @@ impl Function {
         self.blocks.values().flat_map(|block| &block.insts).map(|&inst| (inst, &self.insts[inst]))
     }
 
+    /// The arguments of all edges.
+    pub(crate) fn passed(&self) -> impl Iterator<Item = &Value> {
+        self.blocks.values().flat_map(|block| &block.edges).flat_map(|edge| &edge.args)
+    }
+
     /// The value behind any aliases.
     pub fn resolve(&self, mut value: Value) -> Value {
         while let ValueDef::Alias(other) = self.values[value].def {

@@ -16,10 +16,7 @@ const MAX_STEPS: usize = 16;
 
 /// The cells that may be forgotten, each after its block, sorted. A root that was stored can still be reached.
 pub fn locals(facts: Facts) -> Vec<(Block, usize)> {
-    let cfg = &facts.aligned.cfg;
-    let is_header =
-        |&block: &Block| cfg.preds(block).iter().any(|pred| cfg.rank(pred.from) >= cfg.rank(block));
-    if !cfg.order().iter().any(is_header) {
+    if !facts.aligned.cfg.order().iter().any(|&block| facts.aligned.is_header(block)) {
         return Vec::new();
     }
     let tracked = facts.trace.tracked.iter().zip(0..);
